@@ -5,7 +5,7 @@ import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pandas as pd
@@ -131,13 +131,19 @@ def cached(out):
         return store.execute("SELECT count(*) FROM kept").fetchone()[0]
 
 
+def is_drawing(run):
+    """Whether the run's child has begun to load the libraries that draw its reports."""
+    with suppress(psutil.NoSuchProcess):
+        return any("matplotlib" in m.path for p in run.children() for m in p.memory_maps())
+
+
 def test_a_killed_run_leaves_nothing_behind_and_two_runs_finish_it(plant, tmp_path):
     out = tmp_path / "out"
     words = [sys.executable, "-m", "workbench", "fleet", plant, "--out", out]
     killed = psutil.Popen(words)
-    while not any("ipykernel" in " ".join(p.cmdline()) for p in killed.children(recursive=True)):
+    while not is_drawing(killed):
         assert killed.poll() is None
-        time.sleep(0.2)
+        time.sleep(0.02)
     helpers = killed.children(recursive=True)
     killed.kill()
     _, alive = psutil.wait_procs(helpers, timeout=20)

@@ -1,5 +1,6 @@
 """The look of every page: its colours, tables and HTML templates, which escape all text."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
@@ -55,16 +56,23 @@ def _number(value: float) -> str:
     return f"{value:.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
 
 
-_TEMPLATES.globals.update(colours=COLOURS, symbols=SYMBOLS, now=datetime.now)
+def _scripts_for(body: str) -> Iterator[str]:
+    """Yield the drawing libraries that a page uses, so that it needs no network."""
+    if "Bokeh.embed" in body:
+        from bokeh.resources import Resources
+
+        yield from Resources("inline", components=["bokeh"], log_level="warn").js_raw
+    if "Plotly.newPlot" in body:
+        from plotly.offline import get_plotlyjs
+
+        yield get_plotlyjs()
+
+
+_TEMPLATES.globals.update(
+    colours=COLOURS, symbols=SYMBOLS, now=datetime.now, scripts_for=_scripts_for
+)
 
 
 def render(template: str, **values: Any) -> str:
     """Fill in the template of this name."""
     return _TEMPLATES.get_template(f"{template}.html").render(values)
-
-
-class Html(str):
-    """A filled-in template, which a notebook shows as markup."""
-
-    def _repr_html_(self) -> str:
-        return str(self)

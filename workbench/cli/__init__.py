@@ -1,6 +1,8 @@
 """The `workbench` command. Each subcommand imports what it needs only when it runs."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -21,13 +23,17 @@ class _Parser(argparse.ArgumentParser):
 def main(words: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     parser = _Parser(
-        prog="workbench", description="Diagnose demagnetization, broken rotor bars and tool wear."
+        prog="workbench",
+        description="Diagnose demagnetization, broken rotor bars, tool wear and bearing damage.",
     )
     parser.add_argument("--version", action="store_true", help="show the versions in use")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for group in (_notebooks, _analysis, _capture, _fleet, _teaching):
         group.add_commands(commands)
     args = parser.parse_args(words)
+    # Python's own search for garbage takes a tenth of the time of imports, and more again at exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows pipe has no Ω, for one
         sys.stdout.reconfigure(errors="backslashreplace")
     if args.version:

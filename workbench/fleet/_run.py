@@ -24,13 +24,12 @@ from workbench.io._manifest import recordings_in
 from workbench.io.dataset import Dataset, Entry
 from workbench.model import versions
 from workbench.pipeline import settings_for
-from workbench.report.condition import case_of, condition_page
+from workbench.report.condition import condition_page
 from workbench.report.machines import Machine, oldest_first
 
 FORMAT_VERSION = 1  # of fleet.json
 REPORTS = ("flagged", "all", "none")
-REPORTS_PER_KERNEL = 12
-SECONDS_PER_REPORT = 0.6
+SECONDS_PER_REPORT = 0.3
 _FILES = ("index.html", "fleet.csv", "fleet.json")
 _UNLISTED = {
     "index.html": rb'<title>Fleet: .*<div class="quiet">workbench ',
@@ -188,25 +187,21 @@ def _write_reports(
 ) -> dict[str, tuple[str | None, str]]:
     """Bring the reports up to date. Return for each wanted page its link, or why it failed."""
     libraries = versions()
-    keys = {_page_of(m): key_of(case_of([m]), m.standing, libraries) for m in wanted}
+    keys = {_page_of(m): key_of(m, m.standing, libraries) for m in wanted}
     pages: dict[str, tuple[str | None, str]] = {
         page: (link, "")
         for page, key in keys.items()
         if (link := store.get(f"page {page}", key)) and outputs.holds(link)
     }
     stale = [machine for machine in wanted if _page_of(machine) not in pages]
-    kernels = -(-len(stale) // REPORTS_PER_KERNEL)
-    items = [(stale[first::kernels], timeout) for first in range(kernels)]
-    costs = [SECONDS_PER_REPORT * len(machines) for machines, _ in items]
-    done = pool.map(_report_on, items, costs, timeout * (REPORTS_PER_KERNEL + 1))
-    for (machines, _), made in progress(done, costs):
-        made = [made] * len(machines) if isinstance(made, Failure) else made
-        for page, html in zip(map(_page_of, machines), made, strict=True):
-            if isinstance(html, Failure):
-                pages[page] = None, html.reason
-            else:
-                pages[page] = outputs.write(page, html), ""
-                store.put(f"page {page}", keys[page], pages[page][0])
+    costs = [SECONDS_PER_REPORT] * len(stale)
+    for machine, html in progress(pool.map(_report_on, stale, costs, timeout), costs):
+        page = _page_of(machine)
+        if isinstance(html, Failure):
+            pages[page] = None, html.reason
+        else:
+            pages[page] = outputs.write(page, html), ""
+            store.put(f"page {page}", keys[page], pages[page][0])
     # An outdated report would show a verdict that no longer holds.
     for name in set(outputs.names()) - {link for link, _ in pages.values()}:
         if name.startswith("machines/"):
@@ -214,23 +209,8 @@ def _write_reports(
     return pages
 
 
-def _report_on(item: tuple[list[Machine], float]) -> list[str | Failure]:
-    """Return each machine's report or why there is none. They share a kernel and its imports."""
-    from workbench.report._kernel import kernel
-
-    machines, timeout = item
-    pages: list[str | Failure] = []
-    with kernel(preload="workbench.widgets") as manager:
-        for machine in machines:
-            title = f"{machine.name}: {machine.method}"
-            try:
-                pages.append(
-                    condition_page([machine], title, manager, back="../index.html", timeout=timeout)
-                )
-            except WorkbenchError as error:
-                pages.append(Failure(str(error)))
-                manager.restart_kernel(now=True)
-    return pages
+def _report_on(machine: Machine) -> str:
+    return condition_page([machine], f"{machine.name}: {machine.method}", back="../index.html")
 
 
 def _write_record(

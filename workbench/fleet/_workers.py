@@ -1,5 +1,6 @@
 """Running many tasks so that one that hangs or kills its process costs only itself."""
 
+import gc
 import logging
 import os
 import sys
@@ -17,7 +18,7 @@ from workbench.errors import WorkbenchError
 
 WORTH_A_CLUSTER = 8.0  # seconds of work; local Dask workers take about two to start
 BATCH_SECONDS = 0.5  # long beside the cost of sending a batch, and little to lose to a kill
-WORKER_BYTES = 2 * 10**9  # a worker with a long recording, or with the kernel for its reports
+WORKER_BYTES = 2 * 10**9  # a worker with a long recording
 PATIENCE_SECONDS = 10  # for a scheduler to answer; a worker gets six times as long
 
 
@@ -91,7 +92,7 @@ class Workers(ExitStack):
     def _submit_to_child(self, *call: Any) -> Future[Any]:
         from loky import get_reusable_executor
 
-        child = get_reusable_executor(1, initializer=_die_with_parent)  # new, if the last has died
+        child = get_reusable_executor(1, initializer=_start_child)  # new, if the last has died
         if child is not self._child:
             self._child = child
             self.callback(child.shutdown, kill_workers=True)
@@ -153,10 +154,11 @@ def local_workers(cores: int, memory: int) -> int:
     return max(min(cores, memory // WORKER_BYTES), 1)
 
 
-def _die_with_parent() -> None:
-    """End this child, and so its kernel, as soon as the run is killed."""
+def _start_child() -> None:
+    """Make this child import as quickly as the command does, and end when the run is killed."""
     import psutil
 
+    gc.set_threshold(50_000)
     parent = psutil.Process(os.getppid())  # on Windows the number stays when the parent has gone
 
     def watch() -> None:

@@ -43,12 +43,8 @@ def page(
     *,
     title: str,
     code: bool = False,
-    brief: bool = False,
 ) -> str:
-    """Return the report of an executed notebook. Cells tagged `verdict` come first.
-
-    A `brief` one gives its parameters and versions in a line of small print.
-    """
+    """Return the report of an executed notebook. Cells tagged `verdict` come first."""
     cells = list(notebook.cells)
     if title_of(notebook):
         cells[0] = NotebookNode(cells[0] | {"source": cells[0].source.partition("\n")[2]})
@@ -57,9 +53,7 @@ def page(
     return render(
         "report",
         title=title,
-        brief=brief,
         parts=parts,
-        scripts=list(scripts_for("".join(parts))),
         code_style=HtmlFormatter().get_style_defs(".highlight") if code else "",
         parameters=parameters,
         versions=versions(),
@@ -104,15 +98,3 @@ def _richest(shown: Mapping[str, Any]) -> str:
 
 def _as_text(text: str) -> str:
     return f"<pre>{escape(_TERMINAL_CODES.sub('', text))}</pre>" if text.strip() else ""
-
-
-def scripts_for(body: str) -> Iterator[str]:
-    """Yield the drawing libraries that the page uses."""
-    if "Bokeh.embed" in body:
-        from bokeh.resources import Resources
-
-        yield from Resources("inline", components=["bokeh"], log_level="warn").js_raw
-    if "Plotly.newPlot" in body:
-        from plotly.offline import get_plotlyjs
-
-        yield get_plotlyjs()

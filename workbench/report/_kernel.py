@@ -115,7 +115,6 @@ def execute(
     parameters: Mapping[str, Any],
     manager: KernelManager,
     on_cell: Callable[..., object] | None = None,
-    timeout: float = CELL_SECONDS,
 ) -> nbformat.NotebookNode:
     """Return the executed notebook. A failure, even inside a widget, raises WorkbenchError.
 
@@ -144,7 +143,7 @@ def execute(
             None,
             dict(parameters),
             progress_bar=False,
-            execution_timeout=math.ceil(timeout),
+            execution_timeout=CELL_SECONDS,
             km=manager,
             kernel_name="python3",
             language="python",
@@ -155,7 +154,7 @@ def execute(
         raise _failure(error.ename, error.evalue, f"cell {error.exec_count}") from error
     except (CellTimeoutError, DeadKernelError) as error:
         raise WorkbenchError(
-            f"The kernel died, or a cell ran for over {timeout:g} s; try less data."
+            f"The kernel died, or a cell ran for over {CELL_SECONDS} s; try less data."
         ) from error
     for store in notebook.metadata.get("widgets", {}).values():
         for widget in store.get("state", {}).values():

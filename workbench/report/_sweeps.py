@@ -34,8 +34,6 @@ def sweep(
 
     The other arguments are those of `write_reports`.
     """
-    from workbench.report._export import scripts_for
-
     if (size := math.prod(map(len, grid.values()))) > MAX_COMBINATIONS:
         raise WorkbenchError(f"The grid has {size} combinations; keep to {MAX_COMBINATIONS}.")
     folder = Path(out)
@@ -77,7 +75,6 @@ def sweep(
         idle=idle,
         summary=html_table(summary, rows=len(summary)),
         figure=figure,
-        scripts=list(scripts_for(figure)),
         fixed={
             k: v for _, result in done for k, v in result["parameters"].items() if k not in grid
         },
@@ -135,8 +132,8 @@ def _over_seeds(table: pd.DataFrame, names: list[str], *, seeded: bool) -> pd.Da
 def _figure(summary: pd.DataFrame, names: list[str]) -> str:
     if summary.empty:
         return ""
+    from workbench.plots._html import as_html
     from workbench.plots.results import sweep_lines
-    from workbench.widgets._output import as_html
 
     by_report = summary.groupby("report", sort=False)
     return "".join(as_html(sweep_lines(rows, names, title)) for title, rows in by_report)

@@ -9,6 +9,7 @@ from typing import Any
 
 from workbench.io.dataset import Entry
 from workbench.methods import NAMES, get_method
+from workbench.pipeline import ModelSource
 from workbench.verdicts import (
     CANNOT_TELL,
     ERROR,
@@ -78,7 +79,7 @@ class Machine:
     method: str
     entries: list[Entry]
     history: list[dict[str, Any]]
-    model: str | None
+    model: ModelSource
     settings: dict[str, Any]
 
     @cached_property

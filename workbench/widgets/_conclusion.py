@@ -11,8 +11,9 @@ from workbench.diagnosis import Diagnosis
 from workbench.evaluation import Evaluation
 from workbench.io.dataset import Dataset
 from workbench.plots._frontend import headless
+from workbench.plots._html import as_html
 from workbench.verdicts import WORST_FIRST
-from workbench.widgets._output import as_html, show
+from workbench.widgets._output import show
 from workbench.widgets._picker import in_the_pickers_words
 from workbench.widgets._state import state
 

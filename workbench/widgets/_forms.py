@@ -22,10 +22,10 @@ from workbench.capture.plan import Plan
 from workbench.errors import WorkbenchError, check_choice
 from workbench.io._manifest import NUMBER_COLUMNS
 from workbench.methods import NAMES, get_method
+from workbench.plots._html import as_html
 from workbench.plots._patches import Canvas
 from workbench.plots.signals import LivePlots
 from workbench.verdicts import GRADES, SEVERE
-from workbench.widgets._output import as_html
 
 CLIPPING = 0.99  # of full scale
 PATIENCE = 3.0  # seconds after which a frame is sent although the last was not drawn
