@@ -3,6 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from minisom import MiniSom
+from scipy.spatial.distance import pdist
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 from sklearn.utils.estimator_checks import check_estimator, parametrize_with_checks
@@ -69,12 +70,12 @@ def test_120_recordings_get_the_papers_map():
 
 def test_the_drawn_hexagons_are_regular_and_tile_the_plane(som):
     figure = plots.labelled(som.grid_, np.full(55, "healthy"), som.grid_.hits(BLOBS), "")
-    (cells,) = figure.traverse(specs=[hv.Polygons])
-    corners = np.array([[cell["x"][:6], cell["y"][:6]] for cell in cells.data])
-    sides = np.linalg.norm(corners - np.roll(corners, 1, axis=2), axis=1)
-    assert sides == pytest.approx(3**-0.5, abs=1e-5)
-    assert np.ptp(corners[:, 0], axis=1) == pytest.approx(1, abs=1e-5)
-    assert hv.render(figure).match_aspect
+    drawn = hv.render(figure)
+    cells = drawn.renderers[0]
+    centres = np.column_stack([cells.data_source.data[axis] for axis in "xy"])
+    assert (cells.glyph.n, cells.glyph.radius) == (6, pytest.approx(3**-0.5))
+    assert pdist(centres).min() == pytest.approx(1)  # the width of such a hexagon
+    assert drawn.match_aspect
 
 
 @pytest.mark.parametrize("count", [2, 3, 6])

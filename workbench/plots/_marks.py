@@ -181,6 +181,11 @@ class Marks:
         pairs = zip(glyph["xs"], glyph["ys"], strict=True)
         return self._shapes(glyph, [self._points(xs[0][0], ys[0][0]) for xs, ys in pairs])
 
+    def _ngon(self, glyph: _Glyph) -> Any:
+        turns = np.arange(glyph["n"][0]) * 2 * np.pi / glyph["n"][0]
+        corners = glyph["radius"][0] * np.column_stack([np.sin(turns), np.cos(turns)])
+        return self._shapes(glyph, self._points(glyph["x"], glyph["y"])[:, None] + corners)
+
     def _patch(self, glyph: _Glyph) -> Any:
         return self._shapes(glyph, [self._points(glyph["x"], glyph["y"])])
 

@@ -12,6 +12,8 @@ import holoviews as hv
 from bokeh.core.json_encoder import serialize_json
 from bokeh.core.serialization import Serializer
 from bokeh.protocol.messages.patch_doc import patch_doc
+from holoviews.plotting.bokeh.element import ColorbarPlot
+from holoviews.plotting.bokeh.styles import base_properties, fill_properties, line_properties
 from jupyter_bokeh import BokehModel
 
 
@@ -33,6 +35,21 @@ def drop_widths(figure: Any) -> None:
             del own["width"]
             part.id = None  # drops its options, and leaves those of its own parts
             part.opts(**own)
+
+
+class Hexagons(hv.Points):
+    """A hexagon about each point. As `Polygons`, a map's would take a millisecond each."""
+
+
+class _HexagonsPlot(ColorbarPlot):
+    style_opts = [*base_properties, *line_properties, *fill_properties, "cmap", "radius"]  # noqa: RUF012
+    _plot_methods = {"single": "ngon"}  # noqa: RUF012
+
+    def get_data(self, element: Any, ranges: Any, style: dict[str, Any]) -> tuple[Any, Any, Any]:
+        return element.columns(), {"x": "x", "y": "y", "n": 6}, style
+
+
+hv.Store.register({Hexagons: _HexagonsPlot}, "bokeh")
 
 
 class Canvas(BokehModel):

@@ -12,6 +12,7 @@ from bokeh.models import DataRange1d
 
 from workbench._pages import COLOURS, INK, MARKERS, SERIES, SYMBOLS
 from workbench.learning.trained import Grid
+from workbench.plots._patches import Hexagons
 from workbench.plots.theme import styled
 
 __all__ = [
@@ -33,8 +34,6 @@ BLANK = "#DDE0E4"
 LATTICE = "#B8BDC4"
 SPARE_COLOURS = (*SERIES[3:], SERIES[1])  # green last, since a label may name a fault
 PLANES_IN_A_ROW = 3
-_ANGLES = np.pi / 6 + np.arange(6) * np.pi / 3
-_CORNERS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]) / math.sqrt(3)
 
 
 def u_matrix(grid: Grid, unit: str = "") -> Any:
@@ -157,13 +156,10 @@ def davies_bouldin(indices: Mapping[int, float]) -> Any:
 
 def hexagons(centres: np.ndarray, values: Mapping[str, Any], width: float = 1.0) -> Any:
     """Return a hexagon about each centre, whose `values` show on hover."""
-    outlines = (centres[:, None] + width * _CORNERS).astype(np.float32)
-    cells = [
-        {"x": outline[:, 0], "y": outline[:, 1], **dict(zip(values, row, strict=True))}
-        for outline, *row in zip(outlines, *values.values(), strict=True)
-    ]
-    polygons = hv.Polygons(cells, vdims=list(values))
-    return polygons.opts(line_color="white", tools=["hover"], show_legend=False)
+    cells = Hexagons({"x": centres[:, 0], "y": centres[:, 1], **values}, vdims=list(values))
+    return cells.opts(
+        radius=width / math.sqrt(3), line_color="white", tools=["hover"], show_legend=False
+    )
 
 
 def lattice(figure: Any, title: str, height: int = 260) -> Any:
