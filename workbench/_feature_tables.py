@@ -12,18 +12,13 @@ import pandas as pd
 from workbench.channels import split_unit
 from workbench.io import _cells
 from workbench.io._limits import naming
-from workbench.io._manifest import unit_size
+from workbench.io._manifest import column_meant, unit_size
 from workbench.io._sheets import Sheet, key_of, read_sheet
 from workbench.methods import Method
 
 HEAD = 2**16  # bytes in which a saved table's header must lie
-_SPELLINGS = {
-    "group": r"(group|specimen|tool|insert|cutter|drill)[ _]?(id|no|nr|number|name)?",
-    "wear": r"(flank|tool)?[ _]?wear(_mm)?|vb[ _]?(max|b|mm)?",
-    "cutting_time": r"cutting[ _]time",
-    **{name: name for name in ("file", "label", "run", "machine", "error")},
-}
 _NAMES = ("file", "group", "label", "machine")  # which stay text, even if they are digits
+_FACTS = (*_NAMES, "wear", "cutting_time", "run", "error")
 
 
 def feature_table(
@@ -59,11 +54,10 @@ def completed(table: pd.DataFrame, origin: str = "row") -> pd.DataFrame:
 
 def _known_headings(headings: Iterable[Any]) -> dict[str, str]:
     """Return the manifest's name for each heading that has one. An exact name comes first."""
-    texts = [heading for heading in headings if isinstance(heading, str)]
+    meant = {h: column_meant(split_unit(h)[0]) for h in headings if isinstance(h, str)}
     found = {}
-    for name, pattern in _SPELLINGS.items():
-        alike = [h for h in texts if re.fullmatch(pattern, split_unit(h)[0].strip().lower())]
-        if alike:
+    for name in _FACTS:
+        if alike := [heading for heading in meant if meant[heading] == name]:
             found[name if name in alike else alike[0]] = name
     return found
 
@@ -75,7 +69,7 @@ def _is_features(headings: Iterable[Any], method: Method | None, fitted: Collect
     if not (method and method.learns_from_readings):
         return False
     if len(fitted):
-        return bool(given.intersection(fitted) - set(_SPELLINGS))
+        return bool(given.intersection(fitted) - set(_FACTS))
     return bool(known & {"file", "group"} and known & {method.indicator.reading, "label"})
 
 

@@ -199,8 +199,9 @@ def test_rows_appended_at_once_join_the_recordings_already_there(folder):
 
 def test_roster(tmp_path):
     (tmp_path / "roster.csv").write_text("Lab 2\n\nStudent \nMa\n\nZoë\n", encoding="cp1252")
-    records = read_sheet(tmp_path / "roster.csv", "student").records()
-    assert records == [{"student": "Ma"}, {"student": "Zoë"}]
+    sheet = read_sheet(tmp_path / "roster.csv", "student")
+    assert sheet.headings == [("student", "")]
+    assert [row for _, row in sheet.body()] == [["Ma"], ["Zoë"]]
 
 
 @pytest.mark.parametrize("option", [{"channels": "CH2"}, {"span": 5}, {"span": (3, 1)}])
@@ -276,8 +277,8 @@ def test_zipped_manifest_and_zipped_file(folder):
 
 def test_a_short_name_is_no_unit(tmp_path):
     (tmp_path / "roster.csv").write_text("Student,Section\nMa,A\nBob,B\n")
-    records = read_sheet(tmp_path / "roster.csv", "student").records()
-    assert [record["student"] for record in records] == ["Ma", "Bob"]
+    sheet = read_sheet(tmp_path / "roster.csv", "student")
+    assert [row[0] for _, row in sheet.body()] == ["Ma", "Bob"]
 
 
 @pytest.mark.parametrize(

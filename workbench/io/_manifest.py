@@ -30,43 +30,27 @@ _UNSTATED = ("", "-", "n/a", "#n/a", "nan")
 MANIFEST = "manifest.csv"
 
 _FILE_HEADINGS = ("file", "filename", "file_name", "path")
-_OTHER_HEADINGS = {
-    **dict.fromkeys(_FILE_HEADINGS, "file"),
-    **dict.fromkeys(("sample_rate", "sampling_rate", "rate_hz", "fs"), "rate"),
-    **dict.fromkeys(("rpm", "speed_rpm"), "speed"),
-    **dict.fromkeys(("supply_hz", "supply_frequency"), "supply"),
-    **dict.fromkeys(("wear_mm", "tool_wear", "flank_wear", "flank_wear_mm"), "wear"),
-    **dict.fromkeys(("vb", "vb_mm", "vbb", "vbmax", "vb_max", "flank_wear_vb"), "wear"),
-    **{
-        f"{word}{ending}": "machine"
-        for word in ("machine", "asset", "equipment")
-        for ending in ("", "_name", "_id", "id", "_no", "_no.", "_number", "_tag")
-    },
-    **dict.fromkeys(("date", "timestamp", "datetime", "date_time", "date/time"), "time"),
-    **{
-        heading: "time"
-        for word in (
-            "measured",
-            "recorded",
-            "taken",
-            "collected",
-            "measurement",
-            "recording",
-            "test",
-        )
-        for heading in (
-            f"date_{word}",
-            f"date_of_{word}",
-            f"{word}_date",
-            f"{word}_on",
-            f"{word}_at",
-        )
-    },
-    "class": "label",
-    "channels": "channel",
+_DONE = "measured|recorded|taken|collected|measurement|recording|test"
+# The other headings of each column, as `key_of` spells them.
+_SPELLINGS = {
+    "file": "|".join(_FILE_HEADINGS),
+    "group": r"(group|specimen|tool|insert|cutter|drill|motor)_?(id|no|nr|number|name)?\.?",
+    "machine": r"(machine|asset|equipment)_?(id|no|nr|number|name|tag)?\.?",
+    "label": "class",
+    "channel": "channels",
+    "rate": "sampl(e|ing)_rate|rate_hz|fs",
+    "speed": "(speed_)?rpm",
+    "supply": "supply_(hz|frequency)",
+    "wear": "(flank|tool)?_?wear(_mm|_vb)?|vb_?(max|b|mm)?",
+    "time": f"date|timestamp|date[_/]?time|date_(of_)?({_DONE})|({_DONE})_(date|on|at)",
 }
-_SPECIMEN = re.compile(r"(specimen|tool|insert|cutter|drill|motor)_?(id|no|nr|number|name)?\.?")
 _SPANS = (("from", "to"), ("start", "stop"), ("start", "end"))
+
+
+def column_meant(name: str) -> str:
+    """Return the column that a heading stands for, such as `wear` for `VB max`."""
+    key = key_of(name)
+    return next((column for column, other in _SPELLINGS.items() if re.fullmatch(other, key)), key)
 
 
 def decimal_shown(separator: str, columns: dict[tuple[str, str], list[str]]) -> str:
@@ -225,8 +209,7 @@ def rows_from(pattern: str, found: Mapping[str, Mapping[str, str]]) -> list[Row]
     texts = {("file", ""): list(found)}
     for field in next(iter(found.values())):
         name, unit = split_unit(field)
-        name = _OTHER_HEADINGS.get(key_of(name), key_of(name))
-        texts[name, unit] = [said[field] for said in found.values()]
+        texts[column_meant(name), unit] = [said[field] for said in found.values()]
     return _rows(pattern, texts, list(found), ".")
 
 
@@ -315,30 +298,22 @@ def append_row(folder: str | os.PathLike[str], facts: Mapping[str, Any]) -> Path
 
 def _headings(sheet: Sheet) -> list[tuple[str, str]]:
     """Return each column's name and unit. With a unit of another kind it is a plain condition."""
-    taken = {name for name, _ in sheet.headings}
-    others = _OTHER_HEADINGS | dict.fromkeys(_specimen(sheet), "group")
-    headings = []
-    for name, unit in sheet.headings:
-        if others.get(name, name) not in taken:
-            name = others[name]
-            taken.add(name)
-        foreign = name in NUMBER_COLUMNS and not unit_size(name, unit)
-        foreign = foreign or (name == "time" and bool(seconds_in(unit)))
-        headings.append((f"{name} ({unit})" if foreign else name, unit))
-    return headings
-
-
-def _specimen(sheet: Sheet) -> list[str]:
-    """Return the heading that names the specimen, if any does.
-
-    Of several, it is the one with the most values, as the others name a type or a holder.
-    """
+    headings = sheet.headings
+    taken = {name for name, _ in headings}
+    # Of several that may name the specimen, those with fewer values name a type or a holder.
     kinds = {
         name: len({row[at] for _, row in sheet.body()})
-        for at, (name, unit) in enumerate(sheet.headings)
-        if _SPECIMEN.fullmatch(name) and not unit
+        for at, (name, unit) in enumerate(headings)
+        if column_meant(name) == "group" and not unit
     }
-    return sorted(kinds, key=lambda name: -kinds[name])[:1]
+    specimen = max(kinds, key=kinds.__getitem__, default="")
+    for at, (name, unit) in enumerate(headings):
+        if (meant := column_meant(name)) not in taken and (meant != "group" or name == specimen):
+            taken.add(name := meant)
+        foreign = name in NUMBER_COLUMNS and not unit_size(name, unit)
+        foreign = foreign or (name == "time" and bool(seconds_in(unit)))
+        headings[at] = f"{name} ({unit})" if foreign else name, unit
+    return headings
 
 
 def _columns(sheet: Sheet, rows: list[list[str]]) -> dict[tuple[str, str], list[str]]:

@@ -1,6 +1,7 @@
 """Small tables of text that people type or save, such as manifests and rosters."""
 
 import csv
+import gzip
 import io
 import os
 import re
@@ -55,11 +56,6 @@ class Sheet:
             if not re.fullmatch(r"(?i)(grand )?totals?:?", filled[0]):
                 yield number, row[: len(header)]
 
-    def records(self) -> list[dict[str, str]]:
-        """Return each filled row as its cells by column name."""
-        names = [name for name, _ in self.headings]
-        return [dict(zip(names, row, strict=True)) for _, row in self.body()]
-
     def _units_row(self) -> list[str]:
         below = self.rows[self.header + 1 : self.header + 2] or [[]]
         row = [_clean(cell) for cell in below[0]]
@@ -98,14 +94,15 @@ def key_of(name: str) -> str:
 
 def _readings(path: Path, encoding: str | None) -> Iterator[tuple[str, list[list[str]]]]:
     """Yield the rows of each sheet, or of the text as each separator would split it."""
-    if path.stat().st_size > LARGEST:
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        data = file.read(LARGEST + 1)
+    if len(data) > LARGEST:
         raise Unreadable(f"is larger than the limit of {LARGEST >> 20} MB for a list; split it.")
     if path.suffix.lower() in WORKBOOKS:
         from workbench.io._text import sheets_in
 
         yield from ((",", rows) for _, rows in sheets_in(path))
         return
-    data = path.read_bytes()
     if not data.strip():
         raise Unreadable("is empty; give it a header row and a row for each item.")
     text = (
