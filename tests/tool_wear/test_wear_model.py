@@ -57,6 +57,14 @@ def test_nothing_is_cheerful_near_the_limit(fitted_on, unseen, seed):
     assert not (result["minutes_left"].groupby(unseen["group"]).diff() > 0).any()
 
 
+def test_intervals_from_one_tool_hold_for_others(fitted_on, unseen):
+    first = fitted_on[fitted_on["group"] == fitted_on["group"].iloc[0]].drop(columns=CONDITIONS)
+    result = judged(unseen.drop(columns=CONDITIONS), wb.fit("tool-wear", first))
+    assert unseen["wear"].between(result["wear_low_mm"], result["wear_high_mm"]).mean() > 0.85
+    assert "healthy" in set(result["verdict"])
+    assert "healthy" not in set(result["verdict"][unseen["wear"] >= 0.3])
+
+
 def test_two_tools_are_enough_to_grade_worn_cuts(fitted_on, unseen):
     model = wb.fit("tool-wear", fitted_on[fitted_on["group"].isin(["tool01", "tool04"])])
     result = judged(unseen, model)
@@ -451,15 +459,16 @@ def test_features_that_say_nothing_give_no_grade(fitted_on):
     assert set(judged(table, wb.fit("tool-wear", table))["verdict"]) == {"cannot tell"}
 
 
-def test_a_table_made_elsewhere_fits_and_diagnoses(fitted_on, unseen, tmp_path):
+@pytest.mark.parametrize("name", ["features.csv", "features.csv.gz"])
+def test_a_table_made_elsewhere_fits_and_diagnoses(fitted_on, unseen, tmp_path, name):
     def foreign(table):
         own = table.filter(regex=":(rms|band_.|centroid_hz)$").rename(columns=str.upper)
         own.iloc[::7, 2] = np.nan
         signed = np.log(table["vibration:gravity_hz_1"] / 3000)
         return own.assign(feed_force=signed, tool=table["group"], Vb=table["wear"], site="A")
 
-    foreign(fitted_on).to_csv(tmp_path / "features.csv")
-    wb.fit("tool-wear", tmp_path / "features.csv").save(tmp_path / "model")
+    foreign(fitted_on).to_csv(tmp_path / name)
+    wb.fit("tool-wear", tmp_path / name).save(tmp_path / "model")
     model, table = wb.load_model(tmp_path / "model"), foreign(unseen).drop(columns="Vb")
     assert "feed_force" in model.features
     assert model.ignored == ["Unnamed: 0", "site"]

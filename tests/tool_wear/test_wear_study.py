@@ -51,16 +51,30 @@ def missed(rows):
     return (worn["predicted"] == "healthy").mean()
 
 
-def test_the_turning_set(measured):
+@pytest.fixture(scope="module")
+def turned(measured):
     table = pd.read_csv(measured / "data" / "turning-features" / "features.csv.gz")
-    table = table.rename(columns={"Vb": "Vb (µm)"})
-    result = wb.evaluate("tool-wear", table, recipes=["recommended"])
+    return table.rename(columns={"Vb": "Vb (µm)"})
+
+
+def test_a_model_of_one_measured_tool_clears_no_other_at_the_limit(turned):
+    table = wb.features("tool-wear", turned)
+    for _, tool in table[table["group"].isin(table["group"].unique()[:4])].groupby("group"):
+        worn = table[table["wear"] >= 0.3].drop(tool.index, errors="ignore")
+        verdicts = wb.diagnose("tool-wear", worn, model=wb.fit("tool-wear", tool))
+        assert "healthy" not in verdicts.counts
+
+
+@pytest.mark.slow
+def test_the_turning_set(turned):
+    result = wb.evaluate("tool-wear", turned, recipes=["recommended"])
     rows = result.of("recommended")
     assert np.sqrt(np.mean((rows["estimate"] - rows["reading"]) ** 2)) < 0.04
     assert result.scores["accuracy"].item() > 0.85
     assert missed(rows) < 0.2
 
 
+@pytest.mark.slow
 def test_the_milling_set(measured):
     table = wb.features("tool-wear", measured / "data" / "milling", windows=1, trials=2)
     result = wb.evaluate("tool-wear", table, recipes=["recommended"], severe_mm=0.4, limit_mm=0.4)

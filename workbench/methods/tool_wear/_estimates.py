@@ -5,6 +5,7 @@ grow with wear. Every weight and interval comes from the errors on tools that we
 """
 
 from collections import defaultdict, deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -15,7 +16,7 @@ import pandas as pd
 POWERS = np.array([0.5, 1.0, 3.0])  # running in, steady wear and the final rise
 START = np.log([0.4, 0.4, 0.1])  # their shares of the mean wear at the mean age, before fitting
 # Pulls towards START and towards no effect of a condition, each against one reading's error.
-# These, and the other constants marked as tuned, were chosen on the sets in the manual's Scores.
+# These, and the other constants marked as tuned, were chosen on the sets in docs/validation.md.
 SHAPE_PULL, PACE_PULL = 0.02, 0.1
 OWN_PACE = (1 / 3, 3)  # how far one tool is believed to run from the usual pace
 
@@ -76,8 +77,10 @@ class Curve:
         start = np.r_[START, np.zeros(len(conditions))]
         pull = np.r_[np.full(3, SHAPE_PULL), np.full(len(conditions), PACE_PULL)]
 
+        accumulated = _accumulator(inputs, np.isfinite(given.sum(axis=1)))
+
         def used(values: np.ndarray) -> np.ndarray:
-            return _accumulated(inputs, np.exp(given @ values[3:]) / unit)[rows]
+            return accumulated(np.exp(given @ values[3:]) / unit)[rows]
 
         def residuals(values: np.ndarray) -> np.ndarray:
             fitted = used(values)[:, None] ** POWERS @ np.exp(values[:3])
@@ -89,7 +92,8 @@ class Curve:
 
     def predict(self, inputs: Inputs) -> np.ndarray:
         """Return log(1 + wear) of a usual tool."""
-        return np.log1p(self._wear_at(_accumulated(inputs, self.rates(inputs))))
+        rates = self.rates(inputs)
+        return np.log1p(self._wear_at(_accumulator(inputs, np.isfinite(rates))(rates)))
 
     def rates(self, inputs: Inputs) -> np.ndarray:
         """Return how fast u grows with age, under each cut's conditions."""
@@ -106,14 +110,20 @@ class Curve:
         return within[:, None] ** POWERS @ np.exp(self.shape) + slope * (used - within)
 
 
-def _accumulated(inputs: Inputs, rates: np.ndarray) -> np.ndarray:
-    """Return Σ rate × Δage over each tool's cuts so far."""
-    known = np.flatnonzero(np.isfinite(inputs.age + rates))
+def _accumulator(inputs: Inputs, paced: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """Return a function from rates to Σ rate × Δage, over each tool's `paced` cuts so far."""
+    known = np.flatnonzero(np.isfinite(inputs.age) & paced)
     age, starts = inputs.age[known], np.diff(inputs.tool[known], prepend=-1) != 0
-    steps = np.where(starts, age, np.diff(age, prepend=0)) * rates[known]
-    sums, totals = np.cumsum(steps), np.full(len(rates), np.nan)
-    totals[known] = sums - (sums - steps)[starts][np.cumsum(starts) - 1]
-    return np.maximum(totals, 0)
+    aged = np.where(starts, age, np.diff(age, prepend=0))
+    first = np.flatnonzero(starts)[np.cumsum(starts) - 1]
+
+    def accumulated(rates: np.ndarray) -> np.ndarray:
+        steps = aged * rates[known]
+        sums, totals = steps.cumsum(), np.full(len(rates), np.nan)
+        totals[known] = sums - (sums - steps)[first]
+        return np.maximum(totals, 0)
+
+    return accumulated
 
 
 @dataclass(frozen=True)

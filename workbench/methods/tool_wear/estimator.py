@@ -9,8 +9,8 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from workbench.errors import check_choice
-from workbench.methods.tool_wear._cuts import BLOCKS, FEWEST_READINGS
 from workbench.methods.tool_wear._estimates import Ensemble, Inputs, Regression
+from workbench.methods.tool_wear._readings import BLOCKS, FEWEST_READINGS
 from workbench.methods.tool_wear.features import FEATURES
 from workbench.methods.tool_wear.model import Recipe, WearModel
 from workbench.verdicts import read_label

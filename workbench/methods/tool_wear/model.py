@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from workbench.errors import WorkbenchError
-from workbench.methods.tool_wear import _cuts
-from workbench.methods.tool_wear._cuts import Conditions, Cuts, Limits, Signature, gather, screen
+from workbench.methods.tool_wear._conditions import Conditions, own_features
+from workbench.methods.tool_wear._cuts import Cuts, age_column, gather, new_until
 from workbench.methods.tool_wear._estimates import (
     FILLED,
     QUANTILES,
@@ -18,6 +18,8 @@ from workbench.methods.tool_wear._estimates import (
     Regression,
     Trend,
 )
+from workbench.methods.tool_wear._readings import folds_of, named_tools, readings
+from workbench.methods.tool_wear._screening import LOUDER, QUIETER, Limits, Signature, leaps, screen
 from workbench.methods.tool_wear.features import FEATURES, channels_in
 from workbench.methods.tool_wear.paper import PAPER
 from workbench.methods.tool_wear.settings import Settings
@@ -29,6 +31,9 @@ FAR_PAST = 3  # times the largest fitted reading; a regression says nothing that
 # Tools that never pass this share of `mild_mm` teach nothing of wear. Inches stay under it.
 LEAST_WORN = 1 / 3
 PLAINLY = 2  # times the reach of a 90 % interval, which is about 3 standard deviations
+# One tool's cuts cannot show how tools differ, so an interval then allows this much for that, in
+# log(1 + wear). It is assumed: 90 % of tools within 30 % of one another.
+BETWEEN_TOOLS = 0.3
 FIRST_CUT = "first cut"
 
 
@@ -68,6 +73,7 @@ class WearModel:
     ensemble: Ensemble
     screened_: dict[str, str]
     decomposed_with: list[float] | None = None  # J-EEMD's noise and trials
+    only_tool: str = ""  # the `group` of the one tool that it was fitted on, if there was no second
 
     @property
     def feature_names_in_(self) -> np.ndarray:
@@ -82,12 +88,12 @@ class WearModel:
     def fit(cls, table: pd.DataFrame, recipe: Recipe) -> "WearModel":
         """Learn from a feature table with `wear` readings, or failing those with labels."""
         cuts, screened = screen(gather(table), table["file"])
-        wear, grades = _cuts.readings(table, cuts)
-        age = _cuts.age_column(cuts, wear) if recipe.clock else ""
+        wear, grades = readings(table, cuts)
+        age = age_column(cuts, wear) if recipe.clock else ""
         if not (recipe.features or age):  # nothing else would be left
             recipe = RECIPES["rms"]
-        scale, folds = float(np.nanmean(wear)), _cuts.folds_of(cuts, wear)
-        own = _cuts.own_features(cuts)
+        scale, folds = float(np.nanmean(wear)), folds_of(cuts, wear)
+        own = own_features(cuts)
         sizes = {name: np.abs(cuts.numbers(name)) for name in own if recipe.features == FEATURES}
         conditions = Conditions.of(cuts, own).telling(cuts, wear)
         encoded = conditions.encode(cuts)
@@ -103,12 +109,13 @@ class WearModel:
             conditions=conditions,
             changing=(np.abs(encoded - encoded[cuts.first()]) > 0).any(axis=0),
             age=age,
-            new_until=_cuts.new_until(cuts),
+            new_until=new_until(cuts),
             new_wear=float(np.nanquantile(wear, 0.25)),
             scale=scale,
             grades=grades,
             ensemble=Ensemble([], [], *np.empty((4, 0))),
             screened_=screened,
+            only_tool=tools[0] if len(tools := named_tools(cuts, wear)) == 1 else "",
         )
         inputs = model._inputs(cuts, *model._fresh(cuts))
         # Members that read no condition stand by for cuts that state none.
@@ -132,7 +139,8 @@ class WearModel:
 
         `corrupt`, `unused` and `outside` say in words what is wrong with the cut, with some of its
         channels and with its conditions. `sensed` is whether any sensor could be used, and `alone`
-        is the wear before the tool's trend is followed. Given that `trend`, only the last cut adds
+        is the wear before the tool's trend is followed. `unchecked` is whether it rests on nothing
+        but the sensors of one other tool. Given that `trend`, only the last cut adds
         to it.
         """
         cuts = gather(table.drop(columns=["wear", "label"], errors="ignore"), self.limits)
@@ -152,7 +160,7 @@ class WearModel:
             self._wear(found["estimate"]),
             cuts.table["corrupt"].to_numpy(object).copy(),
         )
-        far = _cuts.leaps(alone, FAR_PAST * self._wear(np.nanmax(self.ensemble.truth)), cuts)
+        far = leaps(alone, FAR_PAST * self._wear(np.nanmax(self.ensemble.truth)), cuts)
         corrupt[far & cuts.intact] = "it reads as far more wear than any that was fitted on"
         estimate = np.where(corrupt == "", found["estimate"], np.nan)
 
@@ -163,6 +171,10 @@ class WearModel:
         trends: defaultdict[int, Trend] = defaultdict(lambda: trend or Trend())
         for cut in followed:
             estimate[cut] = trends[cuts.tool[cut]].add(estimate[cut])
+        names = cuts.words("group").to_numpy(object, na_value="")
+        untried = (names != self.only_tool) & bool(self.only_tool)
+        for name, side in (("low", -1), ("high", 1)):
+            found[name] = side * np.hypot(found[name], BETWEEN_TOOLS * untried)
         ends = {name: estimate + cuts.novelty * found[name].to_numpy() for name in QUANTILES}
         three = np.column_stack([estimate, ends["high"], ends["low"]])
         left, rates = self.ensemble.life_left(inputs, three, np.log1p(limit / self.scale))
@@ -179,6 +191,7 @@ class WearModel:
             corrupt=corrupt,
             unused=cuts.table["unused"],
             outside=outside,
+            unchecked=untried & np.isnan(rates),
         )
         return result.iloc[cuts.of_row].set_axis(table.index)
 
@@ -190,7 +203,7 @@ class WearModel:
         odd = np.zeros(len(cuts))
         for name, (least, _, most) in self.own.items():
             size = np.abs(cuts.numbers(name))
-            odd += (size < least / _cuts.QUIETER) | (size > most * _cuts.LOUDER)
+            odd += (size < least / QUIETER) | (size > most * LOUDER)
         # One or two may be near zero for a new tool, or leap for a broken one.
         foreign = cuts.intact & (odd > max(2, (1 - FILLED) * len(self.own)))
         cuts.table.loc[foreign, "corrupt"] = "its features are out of scale with those fitted on"
@@ -328,7 +341,7 @@ def followed_condition(cuts: pd.DataFrame) -> str:
 
     rows = np.arange(len(cuts))
     ordered = Cuts(cuts.drop(columns=["state", "tool"]), cuts["tool"].to_numpy(), rows, rows >= 0)
-    for name in Conditions.of(ordered, _cuts.own_features(ordered)).varied:
+    for name in Conditions.of(ordered, own_features(ordered)).varied:
         known = cuts[cuts["state"] != ""].dropna(subset=name)
         if (count := known["state"].nunique()) < 2:
             continue

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from workbench.errors import WorkbenchError
-from workbench.methods.tool_wear._cuts import WORN
 from workbench.methods.tool_wear._estimates import QUANTILES
+from workbench.methods.tool_wear._readings import WORN
 from workbench.methods.tool_wear.features import channels_in
 from workbench.methods.tool_wear.model import WearModel
 from workbench.methods.tool_wear.settings import Settings
@@ -110,6 +110,11 @@ def _why_ungraded(cut: Any, model: WearModel, channels: np.ndarray, lacking: pd.
         )
     if not cut.sensed or np.isnan(cut.wear):
         return "The cut lacks some of the model's features; record a longer one, or give them all."
+    if cut.unchecked and cut.state == HEALTHY and not model.grades:
+        return (
+            "The model knows the signals of only one tool, and this one may sound different when "
+            "worn; fit on two or more tools, or list the cuts with their cutting_time."
+        )
     if cut.vague or (cut.near_limit and cut.state == HEALTHY):
         span = "" if model.grades else f" ({cut.low:.2f} to {cut.high:.2f} mm)"
         doubt = "takes in every grade" if cut.vague else "reaches the limit"
