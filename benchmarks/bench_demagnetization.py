@@ -13,6 +13,7 @@ from sklearn.cluster import KMeans
 import workbench as wb
 from benchmarks.timing import Row, command, compare
 from workbench.learning import autoencoder
+from workbench.methods.demagnetization import _circuit
 from workbench.methods.demagnetization.paper import into_levels
 from workbench.plots import demagnetization as plots
 from workbench.simulate import pmsm
@@ -33,16 +34,20 @@ def run(scratch: Path) -> Iterator[Row]:
         network.compile("adam", "mse")
         network.fit(rows, rows, epochs=100, verbose=0)
 
+    def first_fit(recipe: str = "recommended") -> None:
+        _circuit._identified.cache_clear()
+        wb.fit(METHOD, healthy, recipe=recipe)
+
     def paper_fit() -> None:
         autoencoder._loop.cache_clear()  # so that compiling is timed too
-        wb.fit(METHOD, healthy, recipe="paper")
+        first_fit("paper")
 
     peer = ("one Keras fit", keras_fit)
     size = "1,000 rows"
     fitting = compare("Fit the autoencoder, 8 restarts", "Python", size, paper_fit, peer, repeats=2)
     yield fitting
     yield replace(
-        compare("Fit the flux estimate", "Python", size, lambda: wb.fit(METHOD, healthy)),
+        compare("Fit the flux estimate", "Python", size, first_fit),
         peer=fitting.peer,
         peer_seconds=fitting.peer_seconds,
     )

@@ -246,8 +246,8 @@ def _ignored(method: Method, table: pd.DataFrame, estimator: Any) -> list[str]:
 
 def _unit(method: Method, table: pd.DataFrame, name: str) -> str:
     """Return a feature's usual unit, unless a column such as `torque_unit` states another."""
-    stated = table.get(f"{name}_unit", pd.Series()).dropna()
-    return stated.iloc[0] if len(stated) else method.unit_of(name)
+    stated = table[f"{name}_unit"].dropna() if f"{name}_unit" in table else ()
+    return next(iter(stated), method.unit_of(name))
 
 
 def _settings(method: Method, options: dict[str, Any]) -> Any:

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -94,6 +95,8 @@ def _started(folder: str, preload: str) -> _Manager:
             "--HistoryManager.enabled=False",
             *(f"--IPKernelApp.exec_lines={x}" for x in lines),
         ],
+        # Our notebooks' matrices are small, and spare threads would spin on other reports' cores.
+        env={"OMP_NUM_THREADS": "1"} | os.environ if preload else dict(os.environ),
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
     )

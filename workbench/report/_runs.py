@@ -16,6 +16,7 @@ from workbench._files import as_csv
 from workbench._outputs import Outputs
 from workbench._pages import render
 from workbench._parameters import share_out
+from workbench.decompose._running import cores
 from workbench.errors import WorkbenchError
 from workbench.model import versions
 from workbench.pipeline import open_saved, settings_for
@@ -143,7 +144,7 @@ def perform(runs: Sequence[Run], outputs: Outputs, *, code: bool) -> list[Result
         progress.write(f"Wrote {outputs.folder / run.stem}.html", file=sys.stderr)
         return result
 
-    with progress, ThreadPoolExecutor(os.cpu_count()) as pool:
+    with progress, ThreadPoolExecutor(cores()) as pool:
         try:
             return list(pool.map(attempt, runs))
         finally:

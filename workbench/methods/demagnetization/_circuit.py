@@ -6,6 +6,7 @@ corrects what the model misses on healthy rows, and takes only the fault's effec
 """
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -184,9 +185,16 @@ def identify(points: Signals, watts: float, shaft_power: bool) -> tuple[Circuit,
 
     `watts` is the per-unit power that one unit of torque at one unit of speed would give.
     """
+    return _identified(
+        tuple((name, *values) for name, values in points.items()), watts, shaft_power
+    )
+
+
+@lru_cache(maxsize=8)  # recipes that are compared, and a notebook's steps, fit the same rows
+def _identified(signals: tuple[Any, ...], watts: float, shaft_power: bool) -> tuple[Circuit, float]:
     from scipy.optimize import least_squares
 
-    problem = _Problem(points, watts, shaft_power)
+    problem = _Problem({name: np.array(values) for name, *values in signals}, watts, shaft_power)
 
     def refine(
         start: np.ndarray, error: np.ndarray | float, steps: int, tolerance: float
