@@ -12,6 +12,7 @@ from sklearn.cluster import KMeans
 
 import workbench as wb
 from benchmarks.timing import Row, command, compare
+from workbench.io.dataset import write_csv
 from workbench.learning import autoencoder
 from workbench.methods.demagnetization import _circuit
 from workbench.methods.demagnetization.paper import into_levels
@@ -58,6 +59,12 @@ def run(scratch: Path) -> Iterator[Row]:
         million = pmsm.as_recording(test.sample(10**6, replace=True, random_state=0))
         job = partial(wb.diagnose, METHOD, million, model=model)
         yield compare("Diagnose demagnetization", "Python", f"1M rows, {name}", job, repeats=1)
+        model.save(scratch / "rms.model")
+        write_csv(scratch / "rms.csv", million)
+        job = command(
+            "diagnose", METHOD, scratch / "rms.csv", "--model", scratch / "rms.model", "--json"
+        )
+        yield compare("Diagnose to JSON", "command", f"1M rows, {name}", job, repeats=2)
 
     model, cycle = wb.fit(METHOD, pmsm.drive_cycle()), pmsm.drive_cycle(flux_loss=0.1, seconds=1000)
     log = replace(cycle, samples=np.tile(cycle.samples, 100))

@@ -308,7 +308,7 @@ def _level(loss: np.ndarray, log: np.ndarray, size: int) -> np.ndarray:
     return pd.Series(loss).groupby(stretch).transform("median").to_numpy()
 
 
-def _words(found: dict[str, np.ndarray]) -> tuple[pd.api.extensions.ExtensionArray, ...]:
+def _words(found: dict[str, np.ndarray]) -> tuple[pd.Index, ...]:
     """Return the verdicts and reasons, writing each sentence once however many rows share it."""
     percents = (
         np.round(found["loss"] * 100),
@@ -332,7 +332,8 @@ def _words(found: dict[str, np.ndarray]) -> tuple[pd.api.extensions.ExtensionArr
             heat=_HEAT[heat].format(kelvin=5 * round(loss / 100 / MAGNET_PER_KELVIN / 5)),
         )
         written.append((verdict, reason))
-    return tuple(pd.Index(words).take(which).array for words in zip(*written, strict=True))
+    # As objects, the rows share each sentence. As pandas' strings, each would hold a copy.
+    return tuple(pd.Index(words, object).take(which) for words in zip(*written, strict=True))
 
 
 def unjudged(table: pd.DataFrame, scales: dict[str, float]) -> pd.DataFrame:
