@@ -178,3 +178,9 @@ def test_a_feature_table_opens_as_a_spreadsheet_saves_it(tmp_path):
     assert list(table["group"]) == ["007", "007"]
     assert list(table["wear"]) == pytest.approx([0.051, 0.12])
     assert list(table["force"]) == pytest.approx([1222.5, float("nan")], nan_ok=True)
+
+
+def test_a_specimen_in_two_spellings_stays_on_one_side(motors):
+    names = motors["group"].where(motors.index % 2 == 0, motors["group"].str.upper() + " ")
+    split = hold_out_groups(motors.assign(group=names), motors["label"])
+    assert (split.fold.groupby(motors["group"]).nunique() == 1).all()

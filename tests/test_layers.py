@@ -14,7 +14,7 @@ from workbench.methods import NAMES
 
 PACKAGE = Path(workbench.__file__).parent
 LAYERS = (
-    "errors verdicts _files _outputs _parameters recording channels",
+    "errors verdicts _files _outputs _parameters _running recording channels",
     "io simulate capture",
     "spectra quality decompose learning",
     "methods",

@@ -14,7 +14,11 @@ from workbench.methods import NAMES, get_method
 from workbench.simulate import pmsm
 from workbench.widgets.capture import judge_take
 
-RECIPES = [(name, recipe) for name in NAMES for recipe in get_method(name).recipes]
+RECIPES = [
+    pytest.param(name, recipe, marks=() if recipe == "recommended" else pytest.mark.slow)
+    for name in NAMES
+    for recipe in get_method(name).recipes
+]
 
 
 def grades(method, file, model, folder, capsys):

@@ -10,7 +10,7 @@ from workbench._feature_tables import completed, feature_table
 from workbench._own_features import START
 from workbench.errors import WorkbenchError, check_choice
 from workbench.io.dataset import KNOWN_COLUMNS
-from workbench.splits import Split, files_of, hold_out_whole
+from workbench.splits import Split, files_of, hold_out_whole, specimens_of
 from workbench.verdicts import tidy_label
 
 DUMMY = "dummy"
@@ -109,17 +109,12 @@ def splits(problem: Problem, hold_out: str | None, folds: int, seed: int) -> dic
 
 def _by_specimen(problem: Problem, column: str, folds: int, seed: int) -> Split:
     table, truth = problem.table, problem.truth
-    if column == "group":
-        naming = [
-            name for name in ("group", "machine") if name in table and table[name].nunique() > 1
-        ]
-        if not naming:
-            split = hold_out_whole(files_of(table), truth, folds, seed)
-            return split._replace(words=f"no two groups are named, so {split.words}; {OPTIMISTIC}")
-        column = naming[0]
-    check_choice("column", column, table.columns)
-    # A row that names no specimen may be of any, so all such rows stay together.
-    names = table[column].astype(str).str.strip().str.casefold().where(table[column].notna(), "")
+    names = specimens_of(table, column)
+    if column != "group":
+        check_choice("column", column, table.columns)
+    elif names[names != ""].nunique() < 2:
+        split = hold_out_whole(files_of(table), truth, folds, seed)
+        return split._replace(words=f"no two groups are named, so {split.words}; {OPTIMISTIC}")
     try:
         return hold_out_whole(names, truth, folds, seed)
     except WorkbenchError as error:

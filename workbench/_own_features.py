@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from workbench.decompose._running import cores, progress
+from workbench._running import cores, progress
 from workbench.errors import WorkbenchError
 from workbench.io.dataset import Dataset, Entry
 from workbench.recording import Recording

@@ -1,9 +1,10 @@
 """The one way through: recordings → feature table → model → diagnosis."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from datetime import datetime
 from functools import cache
 from typing import Any
 
@@ -16,13 +17,11 @@ from workbench.errors import WorkbenchError, check_choice
 from workbench.io.dataset import KNOWN_COLUMNS, OPENING, Dataset, Entry
 from workbench.methods import Method, get_method
 from workbench.model import Model, load_model, versions
-from workbench.recording import Recording
 from workbench.verdicts import ERROR, read_label, tidy_label
 
 __all__ = ["diagnose", "features", "fit", "labels_of", "settings_for"]
 
 ModelSource = Model | str | os.PathLike[str] | None
-Measure = Callable[[Recording, Mapping[str, Any]], pd.DataFrame]
 
 
 def features(method: str | Function, data: Any, **options: Any) -> pd.DataFrame:
@@ -180,23 +179,16 @@ def model_for(method: Method, model: ModelSource) -> Model | None:
     return opened
 
 
-def measurer(method: Method, settings: Any) -> Measure:
-    """Return the function that gives a recording's features under these settings."""
-    return lambda recording, facts: method.measure(recording, facts, settings)
-
-
-def measure(measurer: Measure, entry: Entry) -> pd.DataFrame:
-    """Return one recording's features, or one row whose `error` says why it has none."""
+def measure(method: Method, entry: Entry, settings: Any) -> tuple[pd.DataFrame, datetime | None]:
+    """Return one recording's features, or one row whose `error` says why not, and its start."""
+    start = None
     try:
-        return measured(measurer, entry.load(), entry.facts)
+        recording = entry.load()
+        start = recording.start
+        rows = method.measure(recording, entry.facts, settings)
     except WorkbenchError as error:
-        return pd.DataFrame({"error": [str(error)]})
-
-
-def measured(measurer: Measure, recording: Recording, facts: Mapping[str, Any]) -> pd.DataFrame:
-    """Return a recording's features, with any notes on how it was read."""
-    rows = measurer(recording, facts)
-    return rows.assign(file_notes=" ".join(recording.notes)) if recording.notes else rows
+        return pd.DataFrame({"error": [str(error)]}), start
+    return rows.assign(file_notes=" ".join(recording.notes)) if recording.notes else rows, start
 
 
 def tabulate(entries: Iterable[Entry], parts: list[pd.DataFrame]) -> pd.DataFrame:
@@ -264,5 +256,4 @@ def _table(
     if (table := feature_table(data, method, model.features if model else ())) is not None:
         return table
     dataset = Dataset.open(data, **pop_opening(options))
-    measuring = measurer(method, settings)
-    return tabulate(dataset, [measure(measuring, entry) for entry in dataset])
+    return tabulate(dataset, [measure(method, entry, settings)[0] for entry in dataset])

@@ -80,7 +80,7 @@ def within_range(whole: Recording) -> tuple[Recording, list[Flaw]]:
     found, samples = [], whole.samples
     for row in np.flatnonzero(np.isinf(samples).any(axis=1)):
         over, name = np.isinf(samples[row]), whole.channels[row]
-        if 2 * len(longest_stretch(whole, ~over[None])) < len(whole):
+        if 2 * _runs(~over)[1].max(initial=0) < len(whole):
             rail = np.abs(samples[row][np.isfinite(samples[row])]).max(initial=0)
             samples = samples.copy()
             samples[row] = samples[row].clip(-rail, rail)
@@ -89,11 +89,10 @@ def within_range(whole: Recording) -> tuple[Recording, list[Flaw]]:
     return replace(whole, samples=samples), found
 
 
-def longest_stretch(part: Recording, good: np.ndarray) -> Recording:
-    """Return the longest stretch in which every row of `good`, channels × samples, is true."""
-    edges = np.array([-1, *np.flatnonzero(~good.all(axis=0)), len(part)])
-    longest = np.diff(edges).argmax()
-    return part.rows(edges[longest] + 1, edges[longest + 1])
+def longest_stretch(whole: Recording) -> Recording:
+    """Return the longest stretch with no gap, and with a finite sample on every channel."""
+    first, stop = max(whole.stretches(), key=lambda ends: ends[1] - ends[0], default=(0, 0))
+    return whole.rows(first, stop)
 
 
 def summarize(recording: Recording) -> dict[str, Any]:

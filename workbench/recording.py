@@ -14,6 +14,8 @@ from workbench.errors import WorkbenchError, check_choice
 
 __all__ = ["Gap", "Recording"]
 
+GIVEN = "the user"  # as `rate_from`
+
 
 class Gap(NamedTuple):
     """A break in time: `seconds` are missing just before the sample at `index`."""
@@ -126,6 +128,13 @@ class Recording:
         """Return the unbroken stretches between gaps. No spectrum may span two of them."""
         edges = [0, *(gap.index for gap in self.gaps), len(self)]
         return [self.rows(first, stop) for first, stop in pairwise(edges)]
+
+    def stretches(self) -> list[tuple[int, int]]:
+        """Return the index ranges that hold neither a gap nor a missing sample."""
+        finite = np.isfinite(self.samples).all(axis=0)
+        changes = np.flatnonzero(finite[1:] != finite[:-1]) + 1
+        edges = sorted({0, *changes.tolist(), *(gap.index for gap in self.gaps), len(self)})
+        return [(first, stop) for first, stop in pairwise(edges) if finite[first]]
 
     def plot(self, **options: Any) -> Any:
         """Draw the waveforms. `options` are HoloViews', such as `height` or `title`."""

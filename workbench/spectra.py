@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -176,13 +175,7 @@ def spectrogram(recording: Recording) -> Spectrogram:
 
 
 def _stretches(recording: Recording) -> list[tuple[int, int]]:
-    """Return the index ranges that hold neither a gap nor a non-finite sample."""
-    finite = np.isfinite(recording.samples).all(axis=0)
-    changes = np.flatnonzero(finite[1:] != finite[:-1]) + 1
-    edges = sorted({0, *changes.tolist(), *(gap.index for gap in recording.gaps), len(recording)})
-    pairs = pairwise(edges)
-    found = [(first, stop) for first, stop in pairs if stop - first >= SHORTEST_FRAME]
-    found = [(first, stop) for first, stop in found if finite[first]]
+    found = [ends for ends in recording.stretches() if ends[1] - ends[0] >= SHORTEST_FRAME]
     if not found:
         raise WorkbenchError(
             f"{recording.origin} has no {SHORTEST_FRAME} finite samples in a row on all its "

@@ -10,7 +10,10 @@ from workbench.errors import WorkbenchError
 from workbench.pipeline import labels_of
 from workbench.verdicts import HEALTHY
 
-__all__ = ["Split", "files_of", "hold_out_groups", "hold_out_healthy", "hold_out_whole"]
+__all__ = [
+    *("Split", "files_of", "hold_out_groups", "hold_out_healthy", "hold_out_whole"),
+    "specimens_of",
+]
 
 BLOCKS = 5  # of successive files, where no second specimen is named
 FEWEST_FILES = 3  # of each class, so that one can be tested and two learned from
@@ -47,7 +50,7 @@ def hold_out_groups(
         Each row's class, with "" for none, or its number, with NaN for none. Classes are spread
         evenly over the folds.
     by
-        The column that names the specimen. With no `group` column, `machine` serves.
+        The column that names the specimen.
     folds
         The most folds to make.
     seed
@@ -55,11 +58,8 @@ def hold_out_groups(
     """
     numeric = pd.api.types.is_float_dtype(truth)
     known = truth.notna() if numeric else truth.notna() & (truth != "")
-    column = "machine" if by == "group" and by not in table else by
-    names = table[column] if column in table else pd.Series(None, table.index, object)
-    named = names.notna()
-    # A row that names no specimen may be of any, so all such rows stay together.
-    specimen = names.astype(str).where(named, "")
+    specimen = specimens_of(table, by)
+    column, named = str(specimen.name), specimen != ""
     if numeric:
         fewest, rarest = specimen[known & named].nunique(), ""
     else:
@@ -118,6 +118,17 @@ def _by_unit(units: pd.Series, kind: str, fold: pd.Series, note: str = "") -> Sp
     how = "one at a time" if fold.is_unique else f"in {fold.nunique()} folds"
     words = f"{len(fold)} whole {kind}s held out {how}{note}"
     return Split(units.map(fold).fillna(-1).astype(int), words, whole=True)
+
+
+def specimens_of(table: pd.DataFrame, by: str) -> pd.Series:
+    """Return each row's specimen in one spelling. `machine` serves where no two groups are named.
+
+    A row that names no specimen may be of any, so all such rows share the name "".
+    """
+    columns = table.reindex(columns=["group", "machine"] if by == "group" else [by])
+    names = columns[next((name for name in columns if columns[name].nunique() > 1), by)]
+    spelt = names.astype(str).where(names.notna(), "").str.strip()
+    return spelt.groupby(spelt.str.casefold()).transform("first")
 
 
 def files_of(table: pd.DataFrame) -> pd.Series:

@@ -203,6 +203,15 @@ def test_a_baseline_serves_its_own_bearing_at_its_own_speed():
     assert list(found["velocity_rise"].notna()) == [True, True, False, False]
 
 
+@pytest.mark.parametrize(("hiss", "verdict"), [(0.5, "healthy"), (3, "cannot tell")])
+def test_a_bearing_that_has_grown_loud_with_no_lines_is_not_cleared(hiss, verdict):
+    model = wb.fit("bearings", make(impact=0), speed=1770, **ORDERS)
+    later = make(impact=0, seed=1)
+    level = np.diff(later.samples).std() / np.sqrt(2)
+    noise = np.random.default_rng(0).normal(0, hiss * level, later.samples.shape)
+    assert said(changed(later, later.samples + noise), model=model)["verdict"] == verdict
+
+
 def test_a_saved_feature_table_is_judged_alike(tmp_path):
     table = wb.features("bearings", bearing.example())
     table.to_csv(tmp_path / "features.csv", index=False)

@@ -45,6 +45,12 @@ def test_the_cwru_races_are_named_even_from_a_poor_speed(cwru, error):
     assert list(rows["shaft_rpm"]) == pytest.approx(list(cwru.manifest["speed"]), abs=3)
 
 
+def test_against_a_sound_bearing_no_damaged_ball_is_cleared(cwru):
+    table = wb.features("bearings", cwru, **SKF).drop(columns="group")
+    rows = judged(table, model=wb.fit("bearings", table))
+    assert list(rows["label"][rows["verdict"] == "healthy"]) == ["healthy"]
+
+
 def test_another_bearings_orders_name_no_part_and_clear_no_clear_fault(cwru):
     clear = [e for e in cwru if e.file.startswith(("IR", "OR007", "OR021"))]
     found = wb.diagnose("bearings", clear, bpfo=4.3, bpfi=6.7, bsf=2.9, ftf=0.39)

@@ -9,6 +9,8 @@ from playwright.sync_api import expect
 
 import workbench as wb
 
+pytestmark = pytest.mark.slow
+
 LIVE_TRACE = """() => [...Bokeh.index.roots].map(view => view.model)
     .find(plot => plot.below?.[0].axis_label === "Time before now (s)")
     .renderers[0].data_source"""

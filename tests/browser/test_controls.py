@@ -8,6 +8,8 @@ from workbench.methods import NAMES
 from workbench.report import shipped_notebooks
 from workbench.simulate import induction
 
+pytestmark = pytest.mark.slow
+
 FIGURE = "Bokeh.documents.flatMap(d => d.roots()).findLast(root => root.type == 'Figure')"
 
 

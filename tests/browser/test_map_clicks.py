@@ -1,6 +1,8 @@
 import pytest
 from playwright.sync_api import expect
 
+pytestmark = pytest.mark.slow
+
 CELL = """
 import workbench as wb
 from workbench.simulate.induction import example

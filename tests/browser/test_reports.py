@@ -10,6 +10,8 @@ from playwright.sync_api import expect
 
 from workbench.report._notebooks import default_reports
 
+pytestmark = pytest.mark.slow
+
 MEGABYTES = {name: 8 if name == "demagnetization" else 4 for name in default_reports()}
 # How many colours each Bokeh plot has painted; empty axes have only a few greys.
 COLOURS_DRAWN = """() => [...Bokeh.index.query(view => view.model.type == "Figure")].map(view => {

@@ -9,6 +9,8 @@ from workbench.io.dataset import write_csv
 from workbench.report import write_reports
 from workbench.simulate import induction
 
+pytestmark = pytest.mark.slow
+
 PARAMETERS = 'data = ""\nopening = {}\nmodel = ""\nthreshold = None'
 IMPORTS = "import workbench as wb\nfrom workbench.widgets import *"
 

@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 import workbench
-from workbench.decompose import _ensemble, _running, ceemdan, eemd, emd
+from workbench import _running
+from workbench.decompose import _ensemble, ceemdan, eemd, emd
 
 X = np.random.default_rng(0).normal(size=10_000)
 

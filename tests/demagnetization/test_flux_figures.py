@@ -41,3 +41,15 @@ def test_a_signal_is_headed_by_the_unit_that_it_is_in(unit, heading):
     model = wb.fit("demagnetization", table)
     figure = plots.operating_map(model, table, wb.diagnose("demagnetization", table, model=model))
     assert hv.render(figure).yaxis.axis_label == heading
+
+
+def test_the_figure_draws_the_lower_edge_where_the_magnets_temperature_is_known():
+    def log(seed):
+        cycle = pmsm.drive_cycle(seed=seed)
+        samples = np.vstack([cycle.samples, np.full(len(cycle), 25.0)])
+        names, units = (*cycle.channels, "magnet temperature"), (*cycle.units, "°C")
+        return replace(cycle, samples=samples, channels=names, units=units)
+
+    model = wb.fit("demagnetization", log(0))
+    figure = plots.evidence(Entry("log.csv", log(1)), None, model, Settings())
+    assert [line.y for line in figure.traverse(specs=[hv.HLine])] == [1.5, 17.5]

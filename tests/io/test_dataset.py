@@ -241,6 +241,13 @@ def test_facts_come_from_a_pattern(rig):
         wb.Dataset.open(rig / "*.mat")
 
 
+def test_a_file_that_lacks_a_patterns_fields_is_named(rig, capsys):
+    assert len(wb.Dataset.open(rig / "{label}/{group}_{speed}.csv")) == 4
+    assert capsys.readouterr().err == ""
+    assert len(wb.Dataset.open(rig / "{label}/N{group}_*.csv")) == 2
+    assert capsys.readouterr().err.startswith("2 file(s) do not fit N{group}_*.csv")
+
+
 def test_columns_can_be_named(rig):
     recording = wb.Dataset.open(rig, columns="time [ms], Ia [A], n")[0].load()
     assert (recording.rate, recording.channels, recording.units) == (500, ("Ia", "n"), ("A", ""))

@@ -566,3 +566,10 @@ def test_a_nameplate_speed_alone_tells_a_swing_from_a_cage_by_shape(broken):
 )
 def test_two_motors_in_one_file_are_not_taken_for_phases(names, verdict):
     assert judge(replace(simulate(broken=1, phases=2), channels=names))["verdict"] == verdict
+
+
+@pytest.mark.parametrize(("share", "doubted"), [(1, False), (0.8, True)])
+def test_a_given_rate_that_puts_the_supply_off_the_mains_is_doubted(share, doubted):
+    motor = simulate(phases=1)
+    reason = judge(replace(motor, rate=None), rate=share * motor.rate)["reason"]
+    assert ("The supply is at 40 Hz" in reason) == doubted

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from workbench.channels import channels_for
+from workbench.channels import logged_speed
 from workbench.errors import WorkbenchError
 from workbench.recording import Recording
 
@@ -48,10 +48,9 @@ class Plan:
 
 def speed_off_plan(recording: Recording, point: Mapping[str, float]) -> float | None:
     """Return the recording's median speed in rpm, if it has one that is not the point's `speed`."""
-    logged = channels_for(recording, "speed") if "speed" in point else None
-    if not logged or logged.units[0] not in ("rpm", ""):
+    if "speed" not in point or not len(logged := logged_speed(recording)):
         return None
-    speed = float(pd.Series(logged.samples[0]).median())
+    speed = float(np.median(logged))
     off = abs(abs(speed) - abs(point["speed"]))
     return speed if off > max(SPEED_TOLERANCE * abs(point["speed"]), STANDSTILL) else None
 

@@ -236,3 +236,10 @@ def cutting_sensors(recording: Recording) -> Recording:
         return recording
     samples, units = zip(*chosen.values(), strict=True)
     return replace(recording, samples=np.array(samples), channels=(*chosen,), units=units, roles={})
+
+
+def logged_speed(recording: Recording) -> np.ndarray:
+    """Return the finite samples of a speed channel in rpm, or none if there is no such channel."""
+    logged = channels_for(recording, "speed")
+    samples = logged.samples[0] if logged and logged.units[0] in ("rpm", "") else np.empty(0)
+    return samples[np.isfinite(samples)]

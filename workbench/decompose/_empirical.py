@@ -7,10 +7,10 @@ from numbers import Real
 
 import numpy as np
 
+from workbench._running import progress
 from workbench.decompose._checks import Signal, as_signal, check_rate, check_whole, standardized
 from workbench.decompose._ensemble import Ensemble, Sifting, Trials
 from workbench.decompose._hilbert import Hilbert, hilbert
-from workbench.decompose._running import progress
 from workbench.errors import WorkbenchError
 
 MOST_MODES = 64  # each is about twice as slow as the last, so no signal is long enough for more

@@ -8,8 +8,8 @@ from threading import Lock
 
 import numpy as np
 
+from workbench._running import cores, progress, run_in_threads
 from workbench.decompose._checks import check_whole
-from workbench.decompose._running import cores, progress, run_in_threads
 from workbench.errors import WorkbenchError, check_choice
 
 # Sifting has converged when extrema and zero crossings differ by at most one for this many sifts

@@ -71,14 +71,8 @@ def measure(item: tuple[Job, str | None]) -> dict[str, Any]:
     found: dict[str, Any] = {"stamp": stamp_of(paths), "digest": digest_of(paths)}
     if found["digest"] == known:
         return found
-    try:
-        recording = job.entry.load()
-        found["start"] = recording.start and recording.start.isoformat()
-        rows = pipeline.measured(pipeline.measurer(method, settings), recording, job.entry.facts)
-        found["features"] = rows.to_dict("list")
-    except WorkbenchError as error:
-        found["features"] = {"error": [str(error)]}
-    return found
+    rows, start = pipeline.measure(method, job.entry, settings)
+    return found | {"start": start and start.isoformat(), "features": rows.to_dict("list")}
 
 
 def judge(item: tuple[list[Job], list[dict[str, list[Any]]]]) -> list[dict[str, Any]]:

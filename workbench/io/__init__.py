@@ -21,7 +21,7 @@ from workbench.io._columns import SAME_RATE
 from workbench.io._limits import Unreadable, check_bytes, naming
 from workbench.io._paths import comtrade_pair, inside, is_zip, node, unpacked
 from workbench.io._table import Table, by_time_base, contradicted, renamed, to_recording
-from workbench.recording import Recording
+from workbench.recording import GIVEN, Recording
 
 __all__ = ["read"]
 
@@ -153,7 +153,7 @@ def _chosen(
     if isinstance(found, Recording):
         if rate and found.rate and not math.isclose(rate, found.rate, rel_tol=SAME_RATE):
             raise contradicted(found.rate, rate)
-        source = "the user" if rate and rate != found.rate else found.rate_from
+        source = GIVEN if rate and rate != found.rate else found.rate_from
         return renamed(replace(found, rate=rate or found.rate, rate_from=source), columns)
     widest = max(found, key=lambda table: table.values.shape[::-1])
     if len(columns) == len(widest.names):

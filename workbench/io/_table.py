@@ -13,7 +13,7 @@ from workbench.io._cells import DAY, from_epoch, from_serial
 from workbench.io._columns import CLOCK_UNIT, SAME_RATE, Columns, Stated, heading, sort_columns
 from workbench.io._limits import Unreadable
 from workbench.io._times import Uneven, gaps_at, in_order, time_base
-from workbench.recording import Gap, Recording
+from workbench.recording import GIVEN, Gap, Recording
 
 STATED_IS_EXACT = 1e-4  # this near to the time column, a stated rate has the better digits
 SLOW_STEP = 0.5  # seconds. Uneven rows this far apart are operating points, not a waveform.
@@ -136,7 +136,7 @@ def to_recording(table: Table, given: float | None, origin: str) -> Recording:
         )
         table = replace(table, gaps=tuple(Gap(at, lost * rate / given) for at, lost in table.gaps))
     if given and given != rate:
-        rate, source = given, "the user"
+        rate, source = given, GIVEN
     if rate and not axes:
         table = _counted(table, counters, rate)
     if not (rate or source) and channels[0] == 0 and _columns.looks_like_time(table.values[0]):

@@ -3,9 +3,10 @@
 import csv
 import os
 import re
+import sys
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -253,6 +254,7 @@ def _matched(pattern: Path, encoding: str | None) -> tuple[Path, list[Entry]]:
         fields |= {entry.file: said for entry in found}
     if not entries:
         raise WorkbenchError(f"No recording fits {pattern}; check the pattern and its folder.")
+    _name_misfits(folder, pattern, entries)
     rows = _manifest.rows_from(str(pattern), fields)
     return folder, [
         replace(
@@ -263,6 +265,20 @@ def _matched(pattern: Path, encoding: str | None) -> tuple[Path, list[Entry]]:
         )
         for entry, row in zip(entries.values(), rows, strict=True)
     ]
+
+
+def _name_misfits(folder: Path, pattern: Path, taken: Collection[str]) -> None:
+    """Tell of the recordings that a pattern passes over only because they lack its fields."""
+    *above, last = pattern.relative_to(folder).parts
+    if "{" not in last:
+        return
+    beside = (
+        path for path, _ in matches(folder, (*above, "*" + WILDCARD.sub("*", pattern.suffix)))
+    )
+    names = (path.relative_to(folder).as_posix() for path in beside if is_recording(path))
+    if left := [name for name in names if name not in taken]:
+        message = f"{len(left)} file(s) do not fit {last} and are left out, such as {left[0]}."
+        print(message, file=sys.stderr)
 
 
 def _in_folder(folder: Path, encoding: str | None) -> list[Entry]:

@@ -1,9 +1,12 @@
 """A feature table's rows, one at a time, for the methods that judge each by rules."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
+
+from workbench.errors import WorkbenchError
 
 
 def records(table: pd.DataFrame, words: Iterable[str]) -> list[dict[str, Any]]:
@@ -16,3 +19,11 @@ def machine_of(row: Mapping[str, Any]) -> str:
     """Return the name of the row's machine or group, or "" if it has none."""
     name = next((row[key] for key in ("machine", "group") if pd.notna(row.get(key))), "")
     return f"{name:.0f}" if isinstance(name, float) and name.is_integer() else str(name)
+
+
+def number(facts: Mapping[str, Any], name: str) -> float:
+    """Return a fact as a number, or NaN where it is missing."""
+    try:
+        return float(facts.get(name, math.nan))
+    except (TypeError, ValueError):
+        raise WorkbenchError(f"{name} is {facts[name]!r}; give a plain number.") from None

@@ -19,7 +19,7 @@ from workbench.methods.demagnetization.settings import Settings
 from workbench.model import Model
 from workbench.pipeline import diagnose
 from workbench.plots.theme import FONT, grade_lines, styled
-from workbench.verdicts import CANNOT_TELL, GRADES, MILD, SEVERE
+from workbench.verdicts import CANNOT_TELL, GRADES, SEVERE
 
 __all__ = [
     "clusters",
@@ -98,9 +98,7 @@ def flux_loss(diagnosis: Diagnosis, settings: Mapping[str, Any], *, title: str =
         marks = hv.Scatter(ticks, x, [_LOSS, "why"], label=CANNOT_TELL)
         look = {"color": COLOURS[CANNOT_TELL], "marker": "dash", "angle": 90, "size": 8}
         parts += [marks.opts(tools=["hover"], **look)]
-    # A loss under `mild` gets that grade only where the magnets' temperature is known.
-    known = (used.loc[used["verdict"] == MILD, "flux_loss"] < settings["mild"]).any()
-    mild = settings["mild_with_temperature" if known else "mild"]
+    mild = judged["mild_from"].min() if "mild_from" in judged else settings["mild"]
     parts += grade_lines(100 * mild, 100 * settings["severe"])
     title = title or "Flux loss with 95 % intervals"
     return styled(hv.Overlay(parts), title=title, ylim=(floor, ceiling), shared_axes=False)

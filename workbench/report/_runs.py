@@ -16,7 +16,7 @@ from workbench._files import as_csv
 from workbench._outputs import Outputs
 from workbench._pages import render
 from workbench._parameters import share_out
-from workbench.decompose._running import cores
+from workbench._running import cores
 from workbench.errors import WorkbenchError
 from workbench.model import versions
 from workbench.pipeline import open_saved, settings_for

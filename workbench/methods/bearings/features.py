@@ -8,11 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from workbench.channels import ROLE_UNITS, channels_for, in_role_unit, is_unit, role_of
+from workbench.channels import (
+    ROLE_UNITS,
+    channels_for,
+    in_role_unit,
+    is_unit,
+    logged_speed,
+    role_of,
+)
 from workbench.errors import WorkbenchError
+from workbench.methods._rows import number
 from workbench.methods.bearings import _lines
 from workbench.methods.bearings._lines import FEWEST_TURNS, HARMONICS, SLIP, SPEED_ERROR, Levels
-from workbench.methods.bearings.settings import PARTS, Orders, Settings, number
+from workbench.methods.bearings.settings import PARTS, Orders, Settings
 from workbench.quality import flaws, longest_stretch, saturated_share, within_range
 from workbench.recording import Recording
 from workbench.spectra import Spectrum, envelope_spectra, spectrum
@@ -22,7 +30,8 @@ __all__ = ["LEVELS", "VELOCITIES", "VIEWS", "WORDS", "Analysis", "analyse", "mea
 VIEWS = ("", "_plain")  # the envelope spectrum of the whitened signal, and of the signal as it is
 LEVELS = tuple(f"{name}{view}_db" for name in (*PARTS, "hidden", "lone", "other") for view in VIEWS)
 VELOCITIES = ("velocity", "velocity_1x", "velocity_2x")
-NUMBERS = ("shaft_rpm", "shaft_db", *VELOCITIES, "kurtosis", "crest", "impacts", *LEVELS)
+OVERALL = ("kurtosis", "crest", "impacts", "ringing")
+NUMBERS = ("shaft_rpm", "shaft_db", *VELOCITIES, *OVERALL, *LEVELS)
 WORDS = ("obstacle", "doubt", "velocity_unit", "zones")
 
 VELOCITY_BAND = (10, 1000)  # in Hz, from ISO 20816-3
@@ -37,6 +46,7 @@ LARGEST = 1e15  # whose square still fits single precision
 FEWEST_SAMPLES = 256
 FEWEST_LEVELS = 16  # of the converter, below which a channel holds little but rounding
 PAIR_DB = 6  # by which two lines must outdo three
+SPEED_PARTS = 8  # of a logged speed, whose means are compared
 MOST_DRIFT = 0.015  # which smears a third harmonic over some 20 bins
 OTHER_ORDERS = (0.6, 15)  # from above the cage's to that of a bearing of some 25 rollers
 
@@ -128,7 +138,7 @@ def _vibration(recording: Recording, unit: str) -> tuple[Recording, str]:
     if not live:
         return whole, "The signal barely moves; check that the shaft turns, and the sensor's range."
     whole, spoilt = within_range(whole[live])
-    part = max((longest_stretch(s, np.isfinite(s.samples)) for s in whole.segments()), key=len)
+    part = longest_stretch(whole)
     if len(part) < FEWEST_SAMPLES:
         return part, "There are too few samples in a row; record 100 revolutions unbroken."
     if np.abs(part.samples).max() > LARGEST:
@@ -148,17 +158,14 @@ def _vibration(recording: Recording, unit: str) -> tuple[Recording, str]:
 
 def _speed(recording: Recording, facts: Mapping[str, Any]) -> tuple[float, float | None]:
     """Return the speed in rpm and, if it was logged, the share by which it changes."""
-    speed, logged = abs(number(facts, "speed")), channels_for(recording, "speed")
-    if not logged or logged.units[0] not in ("rpm", "") or math.isnan(usual := _median(logged)):
+    speed, logged = abs(number(facts, "speed")), logged_speed(recording)
+    if len(logged) < SPEED_PARTS:
         return speed, None
+    usual = abs(float(np.median(logged)))
     if not math.isnan(speed) and abs(usual - speed) > SPEED_ERROR * speed:
         return speed, None  # it is another shaft's, or a tachometer's pulses
-    parts = [np.nanmean(part) for part in np.array_split(logged.samples[0], 8)]
+    parts = [part.mean() for part in np.array_split(logged, SPEED_PARTS)]
     return usual if math.isnan(speed) else speed, np.ptp(parts) / usual if usual else 0.0
-
-
-def _median(channel: Recording) -> float:
-    return abs(pd.Series(channel.samples[0, :: len(channel) // 1000 + 1]).median())
 
 
 def _obstacle(signal: Recording, shaft_hz: float, strikes: dict[str, float]) -> str:
@@ -280,10 +287,12 @@ def _families(found: Analysis, shaft_hz: float, slowest: float, quickest: float)
 def _overall(signal: Recording, lines: Spectrum) -> dict[str, Any]:
     """Return the figures that need no speed, each from the channel where it is highest."""
     x = signal.samples - signal.samples.mean(axis=1, keepdims=True)
+    ringing = (lines.hz > VELOCITY_BAND[1]) & (lines.hz < LOWEST_RATE / 2)
     known = set(signal.units) == {ROLE_UNITS["vibration"]}
     return {
         "velocity": _velocity(lines, *VELOCITY_BAND),
         "velocity_unit": "mm/s" if known else "unknown",
+        "ringing": _rms(lines.amplitude[:, ringing]),  # above the band of the velocity
         "kurtosis": _kurtosis(x),
         "crest": (np.abs(x).max(axis=1) / x.std(axis=1)).max(),
         "impacts": _kurtosis(np.diff(x)),  # differences, in which the shaft's tones are faint
@@ -305,6 +314,11 @@ def _velocity(lines: Spectrum, low: float, high: float) -> float:
         return math.nan
     band = (lines.hz >= low) & (lines.hz <= high)
     peaks = 1000 * lines.amplitude[:, band] / (2 * math.pi * lines.hz[band])
+    return _rms(peaks)
+
+
+def _rms(peaks: np.ndarray) -> float:
+    """Return the highest RMS of any channel, from its lines' amplitudes."""
     return math.sqrt(np.square(peaks).sum(axis=1).max() / (2 * HANN_BINS))
 
 

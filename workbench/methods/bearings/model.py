@@ -16,7 +16,7 @@ from workbench.verdicts import FAULTS, HEALTHY
 
 __all__ = ["Baseline", "BearingModel", "fit", "judge"]
 
-LEARNED = ("shaft_rpm", "velocity", "impacts", *LEVELS)
+LEARNED = ("shaft_rpm", "velocity", "impacts", "ringing", *LEVELS)
 SAME_SPEED = 0.1  # over which an unbalance's velocity changes by a third at most
 
 

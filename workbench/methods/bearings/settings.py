@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 from workbench.channels import in_role_unit
 from workbench.errors import WorkbenchError, check_choice
+from workbench.methods._rows import number
 
-__all__ = ["PARTS", "ZONES", "Orders", "Settings", "fault_orders", "number"]
+__all__ = ["PARTS", "ZONES", "Orders", "Settings", "fault_orders"]
 
 # Each part, by the word that begins its features' names.
 PARTS = {"outer": "outer race", "inner": "inner race", "ball": "ball", "cage": "cage"}
@@ -118,11 +119,3 @@ class Settings:
             if field.name in facts and not field.name.endswith("_db")
         }
         return replace(self, **stated)
-
-
-def number(facts: Mapping[str, Any], name: str) -> float:
-    """Return a fact as a number, or NaN where it is missing."""
-    try:
-        return float(facts.get(name, math.nan))
-    except (TypeError, ValueError):
-        raise WorkbenchError(f"{name} is {facts[name]!r}; give a plain number.") from None

@@ -116,6 +116,11 @@ def _unexplained(row: Row, settings: Settings, own: Row) -> str:
             )
     if row["velocity"] < own.get("velocity", 0) * VELOCITY_FALL:
         return "It barely vibrates; check that the shaft turns and that the sensor is in place."
+    if (rise := row["ringing"] / (own.get("ringing") or math.nan)) >= 10 ** (RISE_DB / 20):
+        return (
+            f"The vibration above 1 kHz is {rise:.1f} times its healthy level, though no line "
+            "names a part; check the lubrication, and inspect the balls, which may leave none."
+        )
     if row["impacts"] > max(STRONG_IMPACTS, 2 * own.get("impacts", 0)):
         return (
             f"There are strong impacts at no known order (a kurtosis of {row['impacts']:.0f}), as "

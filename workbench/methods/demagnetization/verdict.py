@@ -136,7 +136,7 @@ _HEAT = (
 # What is kept of each row's evidence, with its value where there is none.
 _LASTING_RIVALS = ("turns", *SENSORS)  # these hold for a whole recording
 _FINDINGS: dict[str, float] = {"case": 0, "left_out": MISSING, "sensors": 0, "heat": 0}
-_FINDINGS |= dict.fromkeys(("loss", "low", "high", *_LASTING_RIVALS), np.nan)
+_FINDINGS |= dict.fromkeys(("loss", "low", "high", "edge", *_LASTING_RIVALS), np.nan)
 
 
 def judge_dq(
@@ -195,6 +195,8 @@ def _judge(
     sized = np.isin(found["left_out"], [KEPT, RAMP, OUTSIDE])
     ends = {"flux_loss": "loss", "flux_loss_low": "low", "flux_loss_high": "high"}
     figures = {name: np.where(sized, found[end].round(4), np.nan) for name, end in ends.items()}
+    if (found["edge"] < settings.mild).any():
+        figures["mild_from"] = found["edge"]
     columns = {"verdict": verdicts, "reason": reasons, **figures, "left_out": found["left_out"]}
     return pd.DataFrame(columns, index=table.index)
 
@@ -256,6 +258,7 @@ def _findings(found: Evidence, settings: Settings) -> dict[str, np.ndarray]:
         "loss": loss,
         "low": low,
         "high": high,
+        "edge": edge,
     } | {
         name: np.where(
             weighty, np.fmin(misfit, UNEXPLAINED) - np.fmin(rival[name], UNEXPLAINED), np.nan

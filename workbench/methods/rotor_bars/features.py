@@ -10,7 +10,7 @@ import pandas as pd
 
 from workbench.channels import (
     PHASE_MISMATCH,
-    channels_for,
+    logged_speed,
     names_for,
     no_clear_current,
     phase_currents,
@@ -39,11 +39,12 @@ from workbench.methods.rotor_bars.settings import (
     RESOLVED_BINS,
     USUAL_SLIP,
     Settings,
+    on_mains,
     positive,
 )
 from workbench.methods.rotor_bars.verdict import ONLY_QUIET, level_db, rule
 from workbench.quality import flaws, longest_stretch, within_range
-from workbench.recording import Recording
+from workbench.recording import GIVEN, Recording
 from workbench.verdicts import HEALTHY, WORST_FIRST
 
 __all__ = ["LINES", "Analysis", "Currents", "analyse", "currents_of", "measure", "row", "unit_of"]
@@ -101,7 +102,7 @@ def _usable(whole: Recording) -> Currents:
     whole, over_range = within_range(whole)
     filled = np.isfinite(whole.samples).sum(axis=1)
     whole = _only(whole, 2 * filled >= filled.max())
-    part = max((longest_stretch(s, np.isfinite(s.samples)) for s in whole.segments()), key=len)
+    part = longest_stretch(whole)
     cut = ""
     if len(part) < 0.9 * len(whole):
         cut = (
@@ -165,7 +166,9 @@ def analyse(recording: Recording, facts: Mapping[str, Any], settings: Settings) 
     if poles and poles % 2:
         raise WorkbenchError(f"poles is {poles:g}; give the number of poles, which is even.")
     currents, stated = currents_of(recording), bool(names_for(recording, "current"))
-    known = _Known(speed or _logged_speed(recording), int(poles or 0), stated_hz, stated)
+    if not speed and len(logged := logged_speed(recording)):
+        speed = abs(float(np.median(logged)))
+    known = _Known(speed, int(poles or 0), stated_hz, stated)
     phases = currents.phases
     if len(phases.channels) == 1 or currents.flaw or sum_to_zero(phases.samples):
         found = _analyse(currents, known)
@@ -216,6 +219,11 @@ def _analyse(currents: Currents, known: _Known) -> Analysis:
     if known.speed and not given:
         note = f"The speed of {known.speed:.0f} rpm does not fit this supply, and was not used."
         found = found.noting(note)
+    if phases.rate_from == GIVEN and not (known.supply_hz or on_mains(supply.hz)):
+        found = found.noting(
+            f"The supply is at {supply.hz:.3g} Hz, which is taken for a drive's; if the motor runs "
+            f"on the mains, the rate of {rate:g} Hz is wrong."
+        )
     values["given_slip"], pole_pairs = given or (math.nan, known.poles // 2)
     spectrum = OrderSpectrum(supply.cycles, supply.hz, rate)
     pairs = sort_pairs(spectrum, supply.hz, values["given_slip"], pole_pairs)
@@ -276,13 +284,6 @@ def unit_of(feature: str) -> str:
     if feature in LINES or feature.endswith("_db"):
         return "dB"
     return {"supply_hz": "Hz", "current_rms": "A", "seconds": "s"}.get(feature, "")
-
-
-def _logged_speed(recording: Recording) -> float | None:
-    logged = channels_for(recording, "speed")
-    if not logged or logged.units[0] not in ("rpm", ""):
-        return None
-    return positive({"speed": pd.Series(logged.samples[0]).median()}, "speed")
 
 
 def _obstacle(supply: Supply, rate: float, stated_hz: float | None) -> str:

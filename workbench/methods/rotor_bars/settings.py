@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from workbench.errors import WorkbenchError
+from workbench.methods._rows import number
 
 __all__ = ["MILD_DB", "SEVERE_DB", "Settings", "positive"]
 
@@ -76,8 +77,5 @@ def weakening_db(slip: float, given_slip: float, supply_hz: float) -> float:
 
 def positive(facts: Mapping[str, Any], name: str) -> float | None:
     """Return a fact's size, or None where it is missing or 0. A reversed motor's speed is < 0."""
-    try:
-        value = abs(float(facts.get(name, 0)))
-    except (TypeError, ValueError):
-        raise WorkbenchError(f"{name} is {facts[name]!r}; give a plain number.") from None
+    value = abs(number(facts, name))
     return value if 0 < value < math.inf else None

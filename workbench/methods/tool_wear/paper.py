@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from workbench._running import cores
 from workbench.decompose import jeemd
-from workbench.decompose._running import cores
 from workbench.methods.tool_wear.settings import Settings
 
 __all__ = ["mode_features", "spread_windows"]
