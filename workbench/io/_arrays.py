@@ -184,13 +184,7 @@ def read_matlab(path: Path) -> list[Table]:
     with warnings.catch_warnings(action="ignore"):  # of objects, which are listed as left out
         # SciPy reads neither HDF5 nor the objects, such as tables, to which the header points.
         if modern or (head.startswith(b"MATLAB") and head[116:124].strip(b" \0")):
-            from matio import load_from_mat, whosmat
-
-            sizes = (
-                _hdf5_sizes(path) if modern else [math.prod(v[0]) for v in whosmat(path).values()]
-            )
-            check_declared(sum(sizes), path.stat().st_size)
-            found = load_from_mat(path, add_table_attrs=True)
+            found = _with_objects(path, modern)
         else:
             from scipy import io
 
@@ -198,6 +192,17 @@ def read_matlab(path: Path) -> list[Table]:
             found = io.loadmat(path)
     variables = {name: value for name, value in found.items() if not name.startswith("__")}
     return _from_variables("mat73" if modern else "mat5", variables)
+
+
+def _with_objects(path: Path, modern: bool) -> dict[str, Any]:
+    import pandas as pd
+
+    with pd.option_context("future.infer_string", True):  # which the import would set for good
+        from matio import load_from_mat, whosmat
+
+        sizes = _hdf5_sizes(path) if modern else [math.prod(v[0]) for v in whosmat(path).values()]
+        check_declared(sum(sizes), path.stat().st_size)
+        return load_from_mat(path, add_table_attrs=True)
 
 
 def _hdf5_sizes(path: Path) -> list[int]:
