@@ -37,12 +37,18 @@ def test_the_examples_run(page, tmp_path):
     assert done.returncode == 0, done.stderr
 
 
-def test_links_lead_to_files():
+def has_heading(page, anchor):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.M)
+    return anchor in [re.sub(r"[^\w-]", "", words.lower().replace(" ", "-")) for words in headings]
+
+
+def test_links_lead_to_files_and_headings():
     broken = [
-        (page.name, target)
-        for page in [ROOT / "README.md", *PAGES]
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
-        if not (page.parent / target).exists()
+        (page.name, name, anchor)
+        for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *PAGES]
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text("utf-8"))
+        for target in [page.parent / name if name else page]
+        if not target.exists() or (anchor and not has_heading(target, anchor))
     ]
     assert broken == []
 

@@ -435,7 +435,7 @@ def test_averaging_hides_no_fault_that_one_channel_shows(current, names, degrees
     found = judge(wb.Recording([1.6 * mains.samples[0], lagging(clamp, degrees)], 2000, names))
     assert found["verdict"] == "mild"
     assert found["figures"]["sideband_db"] == pytest.approx(-42, abs=0.3)
-    assert f"{names[1]} reads worst" in found["reason"]
+    assert f"{names[1]}, the worst" in found["reason"]
 
 
 @pytest.mark.parametrize(("broken", "verdict"), [(0, "healthy"), (1, "mild")])
@@ -443,7 +443,7 @@ def test_one_motors_unnamed_phases_are_averaged(broken, verdict):
     three = simulate(broken=broken)
     found = judge(wb.Recording(three.samples * [[1], [-1], [1.1]], three.rate, ("A", "B", "C")))
     assert found["verdict"] == verdict
-    assert "reads worst" not in found["reason"]
+    assert "the worst" not in found["reason"]
 
 
 def test_an_unnamed_channel_does_not_stand_in_for_a_clipped_one(current):

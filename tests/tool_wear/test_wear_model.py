@@ -91,7 +91,7 @@ def test_the_edges_and_the_limit_are_settings(wear_model, unseen):
     usual = judged(unseen, wear_model)
     moved = judged(unseen, wear_model, mild_mm=0.1, severe_mm=0.4, limit_mm=0.45)
     grades = pd.cut(usual["wear_mm"], [-1, 0.1, 0.4, 9], labels=["healthy", "mild", "severe"])
-    near = (usual["wear_mm"] < 0.1) & moved["reason"].str.contains("one such cut in four")
+    near = (usual["wear_mm"] < 0.1) & moved["reason"].str.contains("one in four or more")
     assert list(moved["verdict"]) == list(grades.mask(near, "mild"))
     assert (usual["wear_high_mm"][near] > 0.1).all()
     assert list(moved["minutes_left"] > 0) == list(usual["wear_mm"] < 0.45)

@@ -55,14 +55,8 @@ def simulate(
     x = rng.normal(0, noise, len(time))
     for k, share in SHAFT_SHARES.items():
         omega = 2 * math.pi * k * shaft_hz
-        x += (
-            math.sqrt(2)
-            * share
-            * velocity
-            / 1000
-            * omega
-            * np.sin(omega * time + rng.uniform(0, 7))
-        )
+        peak = math.sqrt(2) * share * velocity / 1000 * omega
+        x += peak * np.sin(omega * time + rng.uniform(0, 7))
     gaps = rng.normal(1, jitter, int(seconds * order * shaft_hz) + 2) / (order * shaft_hz)
     strikes = np.cumsum(gaps) - gaps[0] * rng.uniform(1, 2)
     load = np.maximum(np.cos(2 * math.pi * carried * shaft_hz * strikes), 0) ** 1.5

@@ -175,7 +175,7 @@ def analyse(recording: Recording, facts: Mapping[str, Any], settings: Settings) 
     else:
         alone = {n: _analyse(currents._replace(phases=phases[n]), known) for n in phases.channels}
         worst = min(alone, key=lambda name: _rank(alone[name], settings))
-        found = alone[worst].noting(f"Of the channels, {worst} reads worst.")
+        found = alone[worst].noting(f"This is for {worst}, the worst of the file's channels.")
     if currents.cut and found.supply and found.supply.cycles is None:
         broken_up = "The record is too broken up; record it again."
         found = replace(found, obstacle=currents.flaw or broken_up)

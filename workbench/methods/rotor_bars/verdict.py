@@ -60,7 +60,7 @@ REMARKS = {
     ),
 }
 _TIES = {
-    HARMONICS: "one-sided lines below the supply's harmonics tie it to the cage",
+    HARMONICS: "matching lines below the supply's harmonics show that the rotor makes it",
     SHAFT: "the eccentricity lines give the same slip",
     SPEED: "it fits the given speed and is not shaped like a load swing",
     SHAPE: "it outweighs the upper one by more than a load swing can",
@@ -210,8 +210,8 @@ def _undecided(row: Row, levels: Levels) -> str:
         )
     if level >= limit:
         return (
-            f"{where}. Here a level from {limit:.0f} to {levels.alarm:.0f} dB neither clears nor "
-            "convicts a rotor; record at full load, or fit a model on this motor's "
+            f"{where}. Here a level from {limit:.0f} to {levels.alarm:.0f} dB may be a sound "
+            "rotor's or a broken one's; record at full load, or fit a model on this motor's "
             "recordings that are labelled healthy, and name it in the manifest's `machine` column."
         )
     if row["cage_db"] >= max(levels.sound, levels.own):
@@ -239,7 +239,7 @@ def _sound(row: Row, levels: Levels) -> str:
     reason = (
         f"No sign of broken bars: at the slip of {_percent(row['slip'])}, "
         f"{_SOURCES[row['slip_source']]}, the stronger sideband is at {level_db(row):.0f} dB, "
-        f"where a broken bar would pass {levels.clearing(row, row['slip']):.0f} dB."
+        f"and a broken bar would put it above {levels.clearing(row, row['slip']):.0f} dB."
     )
     if not row["rotor_seen"]:
         reason += " No line confirms that speed, so this assumes that the motor was loaded."

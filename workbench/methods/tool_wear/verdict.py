@@ -148,7 +148,7 @@ def _reason(cut: Any, model: WearModel, settings: Settings) -> str:
         life = f", with about {left} {unit} ({low} to {high}) left to {settings.limit_mm:g} mm"
     if cut.near_edge:
         edge = min(settings.mild_mm, settings.limit_mm)
-        aside = f" At least one such cut in four is past {edge:g} mm.{aside}"
+        aside = f" The chance that it is past {edge:g} mm is one in four or more.{aside}"
     return (
         f"Flank wear is about {cut.wear:.3f} mm (90 % interval {cut.low:.2f} to {cut.high:.2f})"
         f"{life}, going mostly by the {cut.basis}.{aside}"
