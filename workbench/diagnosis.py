@@ -8,7 +8,7 @@ from typing import Any, TextIO
 import numpy as np
 import pandas as pd
 
-from workbench.verdicts import GRADES, WORST_FIRST
+from workbench.verdicts import CANNOT_TELL, FAULTS, GRADES, HEALTHY, WORST_FIRST
 
 __all__ = ["Diagnosis", "worst_first"]
 
@@ -48,8 +48,9 @@ class Diagnosis:
     def by_file(self) -> Iterator[dict[str, Any]]:
         """Yield one entry for each file, however many rows it has.
 
-        A file gets the worst grade that three graded rows in a row reach, or that half of them
-        do. Every command, report and panel that grades a file does so here.
+        A file gets the worst grade that three graded rows in a row reach, or its last two, or half
+        of them. If only its last row is a fault, it is `cannot tell`. Every command, report and
+        panel that grades a file does so here.
         """
         if self.table["file"].is_unique:
             return iter(self)
@@ -80,17 +81,24 @@ def worst_first(diagnosis: Diagnosis, figure: str) -> pd.DataFrame:
 def _overall(rows: pd.DataFrame) -> dict[str, Any]:
     """Return the typical row among those of the worst grade that persists, or that half reach."""
     level = rows["verdict"].map({grade: i for i, grade in enumerate(GRADES)}).dropna().astype(int)
-    if level.empty:  # with no grade, the commonest reason says most
-        chosen = rows[rows["reason"] == rows["reason"].mode()[0]]
+    ending = rows["verdict"].iloc[1 - PERSISTS :]
+    if level.empty:  # the rows that came nearest to a grade say most, by their commonest reason
+        figures = rows.count(axis="columns")
+        fullest = rows[figures == figures.max()]
+        chosen = fullest[fullest["reason"] == fullest["reason"].mode()[0]]
     else:
         half = level.quantile(0.5, interpolation="higher")
-        worst = max(half, level.rolling(PERSISTS).min().fillna(0).max())
+        last = level.reindex(ending.index).fillna(0).min()  # the end cuts a run short
+        worst = max(half, last, level.rolling(PERSISTS).min().fillna(0).max())
         chosen = rows.loc[level.index[level == worst]]
     off_middle = (chosen.select_dtypes("number").rank(pct=True) - 0.5).abs().fillna(0.5)
     entry = Diagnosis(chosen)[int(off_middle.sum(axis="columns").argmin())]
+    if entry["verdict"] == HEALTHY and ending.iloc[-1] in FAULTS:
+        entry = Diagnosis(rows)[-1] | {"verdict": CANNOT_TELL}
+        entry["reason"] += " Only the last row shows that, so it may be a glitch; measure again."
     if len(rows) > 1:
         tally = ", ".join(f"{n} {verdict}" for verdict, n in Diagnosis(rows).counts.items())
-        entry["reason"] += f" Of its {len(rows)} windows or rows: {tally}."
+        entry["reason"] += f" The file's {len(rows)} windows or rows read: {tally}."
     return entry
 
 

@@ -244,15 +244,20 @@ def is_right(truth: Iterable[str], verdict: Iterable[str]) -> np.ndarray:
     return np.where(np.isin(label, GRADES), label == said, np.isin(said, FAULTS))
 
 
-def confusion(truth: Iterable[Any], predicted: Iterable[Any]) -> pd.DataFrame:
-    """Return the count and the share of each true class's rows that get each prediction."""
+def counts_of(truth: Iterable[Any], predicted: Iterable[Any]) -> pd.DataFrame:
+    """Return how many rows of each true class get each prediction, with the grades first."""
     true = pd.Series(list(truth), dtype=str).replace("", "unlabelled")
-    if true.empty:
-        return pd.DataFrame(columns=["No rows"])
     counts = pd.crosstab(true, pd.Series(list(predicted), dtype=str))
     places = {name: place for place, name in enumerate((HEALTHY, "normal", *FAULTS))}
     for axis in ("index", "columns"):
         counts = counts.sort_index(axis=axis, key=lambda names: names.map(places), kind="stable")
+    return counts
+
+
+def confusion(truth: Iterable[Any], predicted: Iterable[Any]) -> pd.DataFrame:
+    """Return the count and the share of each true class's rows that get each prediction."""
+    if (counts := counts_of(truth, predicted)).empty:
+        return pd.DataFrame(columns=["No rows"])
     shares = counts.div(counts.sum(axis=1), axis=0).map(lambda share: f" ({share * 100:.1f} %)")
     return (counts.astype(str) + shares).rename_axis(index=None, columns="True ↓, called →")
 
@@ -285,11 +290,10 @@ def fit_and_diagnose(
         return None, Diagnosis(verdicts)
     verdicts = pipeline.diagnose(method, table, model=fitted, **settings).table
     if assumed:
-        # A file that is healthy on the whole goes whole, or its stray alarms would decide it.
-        cleared = [
-            row["file"] for row in Diagnosis(verdicts).by_file() if row["verdict"] == HEALTHY
-        ]
-        withheld = verdicts["file"].isin(cleared) | (verdicts["verdict"] == HEALTHY)
+        # Once its healthy rows are withheld, stray alarms would decide a file.
+        faulty = [row["file"] for row in Diagnosis(verdicts).by_file() if row["verdict"] in FAULTS]
+        stray = verdicts["verdict"].isin(FAULTS) & ~verdicts["file"].isin(faulty)
+        withheld = stray | (verdicts["verdict"] == HEALTHY)
         verdicts.loc[withheld, ["verdict", "reason"]] = (
             CANNOT_TELL,
             "It matches the first rows, but with no data known to be healthy, a fault that was "

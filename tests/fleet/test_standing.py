@@ -77,6 +77,9 @@ def test_a_machine_is_healthy_only_if_its_newest_recording_is(verdicts):
         ("hhhhhhhmmm", "mild"),
         ("hhhhhhs?s?s", "severe"),
         ("hs", "severe"),
+        ("hhhhhhhss", "severe"),
+        ("hhhhhhhms", "mild"),
+        ("hhhhhhhhs", "cannot tell"),
         ("???h", "healthy"),
         ("??", "cannot tell"),
     ],
@@ -96,3 +99,9 @@ def test_a_file_with_no_grade_gives_its_commonest_reason():
     table = pd.DataFrame({"reason": ["hot", "stopped", "hot"], "loss": [0.1, None, 0.2]})
     [entry] = Diagnosis(table.assign(file="a", verdict="cannot tell")).by_file()
     assert entry["reason"].startswith("hot")
+
+
+@given(st.lists(st.sampled_from(WORST_FIRST)), st.sampled_from(["mild", "severe"]))
+def test_a_file_that_ends_in_a_fault_is_never_healthy(verdicts, last):
+    table = pd.DataFrame({"file": "log", "verdict": [*verdicts, last], "reason": "Because."})
+    assert next(Diagnosis(table).by_file())["verdict"] != "healthy"

@@ -10,7 +10,7 @@ import pandas as pd
 
 from workbench._pages import COLOURS, INK, MARKERS, SERIES
 from workbench.diagnosis import Diagnosis, worst_first
-from workbench.evaluation import Evaluation
+from workbench.evaluation import Evaluation, counts_of
 from workbench.io.dataset import Dataset
 from workbench.methods import Indicator, get_method
 from workbench.model import Model
@@ -60,7 +60,7 @@ def mistakes(predictions: pd.DataFrame, title: str, target: str = "") -> Any:
         dots = hv.Scatter(rows, x, [y, "file"]).opts(color=SERIES[2], size=6, tools=["hover"])
         return styled(line * dots.opts(padding=0.05), title=title, shared_axes=False)
     rows = predictions.dropna(subset="truth")
-    counts = pd.crosstab(rows["truth"].astype(str), rows["predicted"].astype(str))
+    counts = counts_of(rows["truth"], rows["predicted"]).rename_axis("truth")
     called = counts.index.union(counts.columns, sort=False).rename("predicted")
     counts = counts.reindex(columns=called, fill_value=0)
     cells = counts[::-1].T.stack().rename("rows").reset_index()
@@ -96,7 +96,9 @@ def evidence(
     files = files[files["verdict"] != ERROR]
     if files.empty or (record.needs_model and model is None):
         return None
-    entry = next(entry for entry in dataset if entry.file == files["file"].iloc[0])
+    entry = next((entry for entry in dataset if entry.file == files["file"].iloc[0]), None)
+    if entry is None:  # a row of a feature table
+        return None
     facts = dataset.manifest.drop_duplicates("file")
     history = facts.drop(columns=files.columns[1:], errors="ignore").merge(files, on="file")
     return import_module(record.figures).evidence(entry, history, model, record.configure(settings))
