@@ -1,5 +1,7 @@
 """What may be taken for lost flux in RMS signals, or may hide it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -129,3 +131,10 @@ def test_heavy_iron_loss_hides_no_severe_loss(bench):
     mild, severe = (diagnose(motor.anywhere(x).drop(columns="power"), model) for x in (0.1, 0.25))
     assert not (severe.verdict == "healthy").any()
     assert (mild.verdict == "healthy").mean() <= 0.02
+
+
+@pytest.mark.parametrize("flux", [0.09, 0.1])
+def test_another_motor_raises_no_alarm_where_a_few_rows_fit_by_chance(healthy, flux):
+    other = replace(pmsm.SERVO, flux=flux, resistance=1.65, ld=0.018, lq=0.018)
+    found = diagnose(pmsm.rows(other, SPEED, LOAD, seed=1), wb.fit("demagnetization", healthy))
+    assert set(found.verdict) == {"cannot tell"}

@@ -35,6 +35,7 @@ __all__ = [
 ]
 
 MOST_POINTS = 600  # of each kind in a figure
+DAY = 86_400  # seconds
 _DISTANCE = "Distance (code units)"
 _SYMBOLS_3D = {"triangle": "diamond"}  # Plotly has no triangle in 3-D
 _LOSS = hv.Dimension("loss", label="Flux loss (%)")
@@ -76,10 +77,11 @@ def flux_loss(diagnosis: Diagnosis, settings: Mapping[str, Any], *, title: str =
     if "flux_loss" not in judged:
         return None
     timed = "seconds" in judged and judged["seconds"].is_monotonic_increasing
-    x = hv.Dimension("x", label="Time (s)" if timed else "Row")
+    unit, size = ("days", DAY) if timed and judged["seconds"].max() > 2 * DAY else ("s", 1)
+    x = hv.Dimension("x", label=f"Time ({unit})" if timed else "Row")
     percents = judged.reindex(columns=["flux_loss", "flux_loss_low", "flux_loss_high"]) * 100
     rows = judged.join(percents.round(2).set_axis(["loss", "low", "high"], axis="columns"))
-    rows["x"] = judged["seconds"] if timed else np.arange(1, len(judged) + 1)
+    rows["x"] = judged["seconds"] / size if timed else np.arange(1, len(judged) + 1)
     graded = rows["verdict"].isin(GRADES)
     used, bars = rows[graded], _sample(rows[graded])
     floor = np.nanmin([*bars["low"], *bars["loss"], 0]) - 4
@@ -88,7 +90,7 @@ def flux_loss(diagnosis: Diagnosis, settings: Mapping[str, Any], *, title: str =
     parts = [intervals.opts(color="#C9CDD3")]
     if timed and (warning := used["severe_warning"] > 0).any():
         spans = used[warning].groupby((~warning).cumsum()).x.agg(["min", "max"]).to_numpy()
-        boxes = [(start, floor, stop + settings["window"], ceiling) for start, stop in spans]
+        boxes = [(start, floor, stop + settings["window"] / size, ceiling) for start, stop in spans]
         shade = hv.Rectangles(boxes, [x, _LOSS, "x1", "high"], label="warning")
         parts += [shade.opts(color=COLOURS[SEVERE], alpha=0.12, line_alpha=0, show_legend=True)]
     for name, part, look in _kinds(used, "verdict"):

@@ -105,8 +105,8 @@ _CASES = {
     ),
     "glitch": (
         CANNOT_TELL,
-        "The flux reads about {loss} % low, but not in the rows around this one; "
-        "go by those, since magnets do not recover.",
+        "The flux reads about {loss} % low, but only briefly; "
+        "real damage lasts, so go by the rows before and after.",
     ),
     "severe": (SEVERE, _LOST + "{alike}.{heat}"),
     "mild": (MILD, _LOST + "{alike}.{heat}"),
@@ -128,6 +128,8 @@ _CASES = {
 _CODE = {name: code for code, name in enumerate(_CASES)}
 _LEFT_OUT = range(1, len(LEFT_OUT))
 _ALARMS = [_CODE["mild"], _CODE["severe"]]
+_MISFITS = [_CODE[name] for name in ("another motor", "sensor", "unexplained")]
+_OUTNUMBERED = 2  # to one, by misfits in the same recording, from which alarms do not count
 _HEAT = (
     "",
     " Magnets {kelvin} K warmer than at fitting would read the same.",
@@ -290,6 +292,11 @@ def _compare_rows(found: dict[str, np.ndarray], table: pd.DataFrame, settings: S
     suspects = 2 ** np.arange(len(SENSORS)) @ (leads[1:] > best / 2)
     found["sensors"][outvoted] = suspects[log[outvoted]]
 
+    # Among many rows that no loss explains, as another motor's, a few fit one by chance.
+    alarms, misfits = (np.isin(case, codes) for codes in (_ALARMS, _MISFITS))
+    chance = np.bincount(log, misfits) > _OUTNUMBERED * np.bincount(log, alarms)
+    case[alarms & chance[log]] = _CODE["unexplained"]
+
     rows = np.flatnonzero(np.isin(case, [*_ALARMS, _CODE["healthy"], _CODE["warm"]]))
     loss, log = found["loss"][rows], log[rows]
     small = (case[rows] == _CODE["mild"]) & (loss < settings.mild)
@@ -298,7 +305,9 @@ def _compare_rows(found: dict[str, np.ndarray], table: pd.DataFrame, settings: S
     ]
     if "seconds" in table:
         level = _level(found["high"][rows], log, _BRIEF)
-        later = pd.Series(level[::-1]).groupby(log[::-1]).cummin().to_numpy()[::-1]
+        least = pd.Series(level[::-1]).groupby(log[::-1]).cummin()
+        # A stretch is under twice `_BRIEF` long, so this leaves out each row's own.
+        later = least.groupby(log[::-1]).shift(2 * _BRIEF - 1).to_numpy()[::-1]
         timed = table["seconds"].notna().to_numpy()[rows]
         found["heat"][rows[timed & (later < np.minimum(loss / 2, found["low"][rows]))]] = 2
 
