@@ -11,8 +11,10 @@ import pytest
 from jupyter_client.connect import LocalPortCache
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
+import workbench as wb
 from workbench.cli import main
 from workbench.io.dataset import write_csv
+from workbench.methods import get_method
 from workbench.report import _kernel, shipped_notebooks
 from workbench.simulate import induction
 from workbench.widgets._controls import report_command
@@ -202,3 +204,13 @@ def test_a_sweep_of_the_simulator_is_refused_on_a_users_data(tmp_path, capsys):
     words = ["demagnetization", f"--data={tmp_path / 'log.csv'}", f"--out={tmp_path / 'out'}"]
     assert main(["report", *words, "--sweep", "noise=0,0.02"]) == 1
     assert "only the simulated machine" in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_a_table_of_features_gives_a_tool_wear_report_and_no_other(tmp_path, capsys):
+    for method, status in (("tool-wear", 0), ("rotor-bars", 1)):
+        file = tmp_path / f"{method} features.csv"
+        wb.features(method, get_method(method).example()).to_csv(file, index=False)
+        assert main(["report", method, f"--data={file}", f"--out={tmp_path / 'out'}"]) == status
+    assert "is a table of features" in capsys.readouterr().err
+    assert "the estimate catches" in (tmp_path / "out/tool-wear.html").read_text("utf-8")

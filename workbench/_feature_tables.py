@@ -14,6 +14,7 @@ from workbench.io import _cells
 from workbench.io._limits import naming
 from workbench.io._manifest import column_meant, unit_size
 from workbench.io._sheets import Sheet, key_of, read_sheet
+from workbench.io.dataset import Dataset
 from workbench.methods import Method
 
 HEAD = 2**16  # bytes in which a saved table's header must lie
@@ -31,6 +32,8 @@ def feature_table(
     """
     if isinstance(data, list | tuple) and len(data) == 1:
         [data] = data
+    if isinstance(data, Dataset) and len(data) == 1 and method and method.learns_from_readings:
+        data = data[0].source if isinstance(data[0].source, Path) else data  # as a picker gives it
     origin = "row"
     if isinstance(data, str | os.PathLike):
         origin, data = f"{Path(data).name} row", _read(Path(data).expanduser(), method, fitted)

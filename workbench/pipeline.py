@@ -168,7 +168,7 @@ def model_for(method: Method, model: ModelSource) -> Model | None:
         if method.needs_model:
             raise WorkbenchError(
                 f"{method.name} needs a model; make one with `workbench fit {method.name} DATA "
-                "--out MODEL` and give it as --model."
+                "--out MODEL`, and give it as --model or in a fleet's `model` column."
             )
         return None
     opened = model if isinstance(model, Model) else load_model(model)
@@ -231,7 +231,7 @@ def _ignored(method: Method, table: pd.DataFrame, estimator: Any) -> list[str]:
     """Return the columns that might have been features, and that the estimator does not use."""
     if not method.learns_from_readings:
         return []
-    known = {*KNOWN_COLUMNS, "error", "file_notes", *estimator.feature_names_in_}
+    known = {*KNOWN_COLUMNS, "error", "file_notes", *method.notes, *estimator.feature_names_in_}
     filled = table.replace("", None).dropna(axis="columns", how="all")
     return [str(name) for name in filled if name not in known and not str(name).endswith(":rate")]
 

@@ -65,6 +65,14 @@ def test_intervals_from_one_tool_hold_for_others(fitted_on, unseen):
     assert "healthy" not in set(result["verdict"][unseen["wear"] >= 0.3])
 
 
+@pytest.mark.parametrize("clock", [[], ["cutting_time", "run"]])
+def test_a_model_that_met_no_worn_tool_clears_none(fitted_on, unseen, clock):
+    young, cuts = (t.drop(columns=clock, errors="ignore") for t in (fitted_on, unseen))
+    result = judged(cuts, wb.fit("tool-wear", young[young["wear"] < 0.15]))
+    assert "healthy" not in set(result["verdict"][unseen["wear"] >= 0.3])
+    assert not clock or "healthy" not in set(result["verdict"])
+
+
 def test_two_tools_are_enough_to_grade_worn_cuts(fitted_on, unseen):
     model = wb.fit("tool-wear", fitted_on[fitted_on["group"].isin(["tool01", "tool04"])])
     result = judged(unseen, model)

@@ -68,6 +68,7 @@ class Method:
     notebook: str  # in `notebooks`
     upgrade: Callable[[dict[str, Any]], dict[str, Any]] = dict
     demo_settings: Mapping[str, Any] = field(default_factory=dict)  # that `demo`'s machine needs
+    notes: tuple[str, ...] = ()  # columns of words from `measure`, which are no user's
     needs_model: bool = True
     recipes: tuple[str, ...] = ("recommended",)
     # What `evaluate` scores, by name, each with its keywords for `fit`.

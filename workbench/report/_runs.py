@@ -12,12 +12,14 @@ from typing import Any
 import pandas as pd
 from tqdm import tqdm
 
+from workbench._feature_tables import feature_table
 from workbench._files import as_csv
 from workbench._outputs import Outputs
 from workbench._pages import render
 from workbench._parameters import share_out
 from workbench._running import cores
 from workbench.errors import WorkbenchError
+from workbench.methods import get_method
 from workbench.model import versions
 from workbench.pipeline import open_saved, settings_for
 from workbench.report._notebooks import Notebook, default_reports, open_notebook
@@ -113,6 +115,12 @@ def plan(
 def _check_inputs(method: str, values: dict[str, Any]) -> None:
     if values.get("data"):
         open_saved(values["data"])
+        record = get_method(method)
+        if not record.learns_from_readings and feature_table(values["data"], record) is not None:
+            raise WorkbenchError(
+                f"{values['data']} is a table of features, and this notebook draws recordings; "
+                "give those, or use `workbench diagnose --report`."
+            )
     settings_for(method, values.get("model"))
 
 

@@ -1,6 +1,7 @@
 """Tool wear from J-EEMD features, after Chen, Fu and Li (2013), extended to millimetres."""
 
 from workbench.methods import Indicator, Method
+from workbench.methods.tool_wear._cuts import NOTES
 from workbench.methods.tool_wear._monitor import Monitor
 from workbench.methods.tool_wear.features import measure, unit_of
 from workbench.methods.tool_wear.model import RECIPES, WearModel, fit, upgrade
@@ -41,6 +42,7 @@ METHOD = Method(
     ),
     simulator="turning",
     notebook="03_tool_wear.ipynb",
+    notes=NOTES,
     recipes=tuple(RECIPES),
     contenders={name: {"recipe": name} for name in ("paper", "recommended", "baseline")},
     folds=16,

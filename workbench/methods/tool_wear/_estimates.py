@@ -37,6 +37,7 @@ QUANTILES = {"low": 0.05, "quartile": 0.75, "high": 0.95}
 COVERAGE = QUANTILES["high"] - QUANTILES["low"]
 CURVE_SKILL = 0.25  # a curve with less held-out skill gives no time left; tuned
 
+PAST_REACH = 1.25  # times the longest fitted life: a margin for the usual scatter of lives
 CURVE = "wear curve"
 
 
@@ -380,6 +381,14 @@ class Ensemble:
             basis[rows] = np.where(clocked & (doubt <= 0), CURVE, sensor)
         found = pd.DataFrame(numbers, columns=["estimate", *QUANTILES, "correlation"])
         return found.assign(basis=basis, sensed=np.isfinite(heard[:, len(self.curves) :]).any(1))
+
+    def is_timed(self, inputs: Inputs) -> np.ndarray:
+        """Return whether a curve with skill was fitted on tools as old as each cut's."""
+        timed = np.zeros(len(inputs.tool), bool)
+        for curve, held in zip(self.curves, self.held_out.T, strict=False):
+            if _skill(held, self.truth) >= CURVE_SKILL:
+                timed |= curve.used_at(curve.predict(inputs)) <= PAST_REACH * curve.reach
+        return timed
 
     def life_left(
         self, inputs: Inputs, estimates: np.ndarray, limit: float

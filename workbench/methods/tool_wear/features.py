@@ -60,7 +60,7 @@ def corruption(recording: Recording) -> str:
         usual = np.quantile(np.abs(some - middle), 0.99)
         peak = max(x.max() - middle, middle - x.min())
         if peak > WILD_VALUE or 0 < WILD_OVER_USUAL * usual < peak:
-            return f"{name} leaps by {peak:.3g}, out of all scale with the rest of the recording"
+            return f"{name} has a sample of about {peak:.3g}, out of all scale with the rest"
     return ""
 
 

@@ -84,6 +84,11 @@ class WearModel:
         known = [self.age, *self.conditions.varied] if self.recipe.clock else []
         return np.array([*sensed, *filter(None, known)], object)
 
+    @property
+    def most_wear(self) -> float:
+        """The largest reading that it was fitted on."""
+        return float(self._wear(np.nanmax(self.ensemble.truth)))
+
     @classmethod
     def fit(cls, table: pd.DataFrame, recipe: Recipe) -> "WearModel":
         """Learn from a feature table with `wear` readings, or failing those with labels."""
@@ -139,9 +144,9 @@ class WearModel:
 
         `corrupt`, `unused` and `outside` say in words what is wrong with the cut, with some of its
         channels and with its conditions. `sensed` is whether any sensor could be used, and `alone`
-        is the wear before the tool's trend is followed. `unchecked` is whether it rests on nothing
-        but the sensors of one other tool. Given that `trend`, only the last cut adds
-        to it.
+        is the wear before the tool's trend is followed. `untried` is whether the model knows only
+        one other tool, and `timed` whether a wear curve vouches for it. Given that `trend`, only
+        the last cut adds to it.
         """
         cuts = gather(table.drop(columns=["wear", "label"], errors="ignore"), self.limits)
         cuts = self._screen_own(screen(cuts, table["file"], self.limits)[0])
@@ -160,7 +165,7 @@ class WearModel:
             self._wear(found["estimate"]),
             cuts.table["corrupt"].to_numpy(object).copy(),
         )
-        far = leaps(alone, FAR_PAST * self._wear(np.nanmax(self.ensemble.truth)), cuts)
+        far = leaps(alone, FAR_PAST * self.most_wear, cuts)
         corrupt[far & cuts.intact] = "it reads as far more wear than any that was fitted on"
         estimate = np.where(corrupt == "", found["estimate"], np.nan)
 
@@ -191,7 +196,8 @@ class WearModel:
             corrupt=corrupt,
             unused=cuts.table["unused"],
             outside=outside,
-            unchecked=untried & np.isnan(rates),
+            untried=untried,
+            timed=self.ensemble.is_timed(inputs),
         )
         return result.iloc[cuts.of_row].set_axis(table.index)
 
@@ -285,7 +291,7 @@ def _pair(
 def fit(table: pd.DataFrame, recipe: str, seed: int, settings: Settings) -> WearModel:
     """Fit a recipe. Nothing in it is random, so the seed changes nothing."""
     model = WearModel.fit(table, RECIPES[recipe])
-    most = model.scale * np.expm1(np.nanmax(model.ensemble.truth))
+    most = model.most_wear
     if not model.grades and most < LEAST_WORN * settings.mild_mm:
         raise WorkbenchError(
             f"The wear readings reach only {most:g}, far short of the {settings.mild_mm:g} mm at "

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.errors import WorkbenchError
-from workbench.methods.tool_wear._estimates import QUANTILES
+from workbench.methods.tool_wear._estimates import CURVE, QUANTILES
 from workbench.methods.tool_wear._readings import WORN
 from workbench.methods.tool_wear.features import channels_in
 from workbench.methods.tool_wear.model import WearModel
@@ -44,6 +44,7 @@ def describe(
     found = found.assign(
         state=np.array(names)[state],
         vague=(highest - lowest == len(edges)) & (found["correlation"] < LEAST_CORRELATION),
+        unworn=model.most_wear < min(edges[0], limit),
         past_limit=wear >= limit,
         near_limit=(high >= limit) & (not model.grades),
         near_edge=(state > 0) & (wear < min(edges[0], limit)),
@@ -110,17 +111,18 @@ def _why_ungraded(cut: Any, model: WearModel, channels: np.ndarray, lacking: pd.
         )
     if not cut.sensed or np.isnan(cut.wear):
         return "The cut lacks some of the model's features; record a longer one, or give them all."
-    if cut.unchecked and cut.state == HEALTHY and not model.grades:
+    if cut.state == HEALTHY and not (cut.timed or model.grades) and (cut.untried or cut.unworn):
+        known = f"no wear past {model.most_wear:.2f} mm" if cut.unworn else "only one other tool"
         return (
-            "The model knows the signals of only one tool, and this one may sound different when "
-            "worn; fit on two or more tools, or list the cuts with their cutting_time."
+            f"The model has met {known}, so it may not know this one when worn; fit on two or "
+            "more tools, each worn past the limit."
         )
     if cut.vague or (cut.near_limit and cut.state == HEALTHY):
         span = "" if model.grades else f" ({cut.low:.2f} to {cut.high:.2f} mm)"
         doubt = "takes in every grade" if cut.vague else "reaches the limit"
         return (
-            f"The estimate's interval{span} {doubt}; measure the edge, list this tool's cuts from "
-            "new with group, cutting_time and conditions, or fit on more tools."
+            f"The estimate's interval{span} {doubt}; measure the edge. More fitted tools narrow "
+            "the interval, and so does a full list of this tool's cuts with their cutting_time."
         )
     return ""
 
@@ -151,5 +153,13 @@ def _reason(cut: Any, model: WearModel, settings: Settings) -> str:
         aside = f" The chance that it is past {edge:g} mm is one in four or more.{aside}"
     return (
         f"Flank wear is about {cut.wear:.3f} mm (90 % interval {cut.low:.2f} to {cut.high:.2f})"
-        f"{life}, going mostly by the {cut.basis}.{aside}"
+        f"{life}. That rests mostly on {_in_words(cut.basis)}.{aside}"
     )
+
+
+def _in_words(basis: str) -> str:
+    """Return the name of a curve or a regression as a user would put it."""
+    kind, _, source = basis.partition(" of ")
+    if basis == CURVE:
+        return "the tool's age"
+    return f"the change in {source} since the first cut" if kind == "rise" else source
