@@ -49,6 +49,8 @@ def test_against_a_sound_bearing_no_damaged_ball_is_cleared(cwru):
     table = wb.features("bearings", cwru, **SKF).drop(columns="group")
     rows = judged(table, model=wb.fit("bearings", table))
     assert list(rows["label"][rows["verdict"] == "healthy"]) == ["healthy"]
+    named = rows.dropna(subset="part")
+    assert list(named["part"]) == list(named["label"])
 
 
 def test_another_bearings_orders_name_no_part_and_clear_no_clear_fault(cwru):

@@ -1,6 +1,6 @@
 """Waveforms, spectra and spectrograms, still or live, thinned so that no peak is lost."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -55,7 +55,8 @@ def plot_spectrum(
     shared = units.pop() if len(units) == 1 else None
     floor = SPECTRUM_DEPTH * (spectrum.amplitude[:MOST_PANELS].max(axis=1, keepdims=True) + 1e-30)
     amplitudes = np.maximum(spectrum.amplitude[:MOST_PANELS], floor)
-    marks = [hv.VLines(list(mark_hz)).opts(color=SERIES[3], line_dash="dashed", line_width=1)]
+    places = mark_hz.values() if isinstance(mark_hz, Mapping) else mark_hz
+    marks = [hv.VLines(list(places)).opts(color=SERIES[3], line_dash="dashed", line_width=1)]
     axes: dict[str, Any] = {
         "xlabel": "Frequency (Hz)",
         "ylabel": _titled("Amplitude", shared or ""),

@@ -16,7 +16,7 @@ METHOD = Method(
         "healthy": "Nothing needs doing. Measure again in one to three months, at the same point.",
         "mild": "Check the lubrication and have a spare at hand. Measure again within two weeks, "
         "and plan to change the bearing if the lines or the velocity rise.",
-        "severe": "Confirm with a second recording, and change the bearing at the next chance.",
+        "severe": "Change the bearing at the next chance. Until then, measure it every few days.",
     },
     unchecked="A small pit on a ball often leaves no line, and can be missed. Unbalance, "
     "alignment, looseness, gears, lubrication and the motor were not judged.",

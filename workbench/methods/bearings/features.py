@@ -175,7 +175,7 @@ def _obstacle(signal: Recording, shaft_hz: float, strikes: dict[str, float]) -> 
     if not strikes:
         wanted.append(
             "the bearing's orders (bpfo, bpfi, bsf and ftf) or its geometry (balls, ball_diameter, "
-            "pitch_diameter and contact_angle), as settings or manifest columns"
+            "pitch_diameter and contact_angle), as manifest columns or as in -p bpfo=3.585"
         )
     if wanted:
         return f"To look for bearing damage, give {', and '.join(wanted)}."
@@ -183,8 +183,9 @@ def _obstacle(signal: Recording, shaft_hz: float, strikes: dict[str, float]) -> 
         return "The shaft is stopped; record while it turns."
     if (turns := signal.duration * shaft_hz) < FEWEST_TURNS:
         return (
-            f"The record holds {turns:.3g} revolutions in a row, and {FEWEST_TURNS} are the fewest "
-            f"that serve; record for {_lines.FRAME_TURNS / shaft_hz:.3g} s."
+            f"At {60 * shaft_hz:.4g} rpm the record holds {turns:.3g} revolutions in a row, and "
+            f"needs {FEWEST_TURNS}; check that the speed is in rpm, or record for "
+            f"{_lines.FRAME_TURNS / shaft_hz:.3g} s."
         )
     least = 2.5 * NARROWEST_BAND * max(*strikes.values(), 1) * shaft_hz
     if (rate := signal.require_rate()) < least:

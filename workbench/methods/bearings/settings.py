@@ -92,9 +92,10 @@ class Settings:
             raise WorkbenchError(f"unit is {self.unit!r}; give one of acceleration: g or m/s2.")
         bpfo, bpfi, _, ftf = self.orders
         if ftf >= 1 or 0 < bpfi < bpfo or max(bpfo, bpfi) > MOST_ORDER:
+            cage = f" and ftf={ftf:g}" if ftf else ""
             raise WorkbenchError(
-                f"bpfo, bpfi and ftf are {bpfo:g}, {bpfi:g} and {ftf:g}; give multiples of the "
-                "shaft's speed and not hertz, with bpfi over bpfo and ftf under 1."
+                f"No bearing has bpfo={bpfo:g} and bpfi={bpfi:g}{cage}; "
+                "give multiples of the shaft's speed and not hertz, as in 3.585, 5.415 and 0.398."
             )
 
     @property

@@ -22,6 +22,8 @@ LONE_DB = 10.0  # more for a single line, which a sound IMS bearing has at up to
 VELOCITY_RISE = 2.0  # which is more than the width of a zone
 VELOCITY_FALL = 0.2  # under which the machine is hardly running
 STRONG_IMPACTS = 8.0  # in kurtosis; noise has 3, and the sound IMS bearings up to 7
+_NO_UNIT = "With no unit, the velocity is unknown and nothing is severe; give one, as in -p unit=g."
+_UNCONFIRMED = " The shaft's own lines do not show, so this trusts the speed that was given."
 
 
 def alarm_db(name: str, view: str, settings: Settings, own: Row) -> float:
@@ -68,9 +70,11 @@ def rule(row: Row, settings: Settings, own: Row) -> dict[str, Any]:
     figures["defect_db"] = max(row[f"{part}{each}_db"] for each in VIEWS)
     order, limit = row[f"{part}{view}_order"], alarm_db(part, view, settings, own)
     # With the speed in doubt, these lines may be part of a stronger family, such as the shaft's.
+    # So may plain lines that are no stronger than a sound machine's tones.
+    faint = bool(view) and limit + over < settings.plain_alarm_db
     ratio = row[f"other{view}_order"] / order
-    stray = row["shaft_db"] < FIRM_DB and abs(ratio / max(round(ratio), 1) - 1) > 0.01
-    unconfirmed = " No line confirms the given speed." if row["shaft_db"] < SEEN_DB else ""
+    stray = (row["shaft_db"] < FIRM_DB or faint) and abs(ratio / max(round(ratio), 1) - 1) > 0.01
+    unconfirmed = _UNCONFIRMED if row["shaft_db"] < SEEN_DB else ""
     rival = max(row[f"hidden{view}_db"], row[f"lone{view}_db"])
     if part == "cage" and 0 <= over < rival - limit:
         reason = "Lines at the cage's order may come from the cage or from a ball that it carries"
@@ -78,11 +82,12 @@ def rule(row: Row, settings: Settings, own: Row) -> dict[str, Any]:
     if over >= 0 and not stray:
         levels = map(float, row[f"{part}{view}_lines"].split())
         shown = ", ".join(str(k) for k, db in enumerate(levels, 1) if db >= round(limit, 1))
+        channel = row[f"{part}{view}_source"].rpartition(", ")[0]
         figures |= {"part": PARTS[part], "order": order, "harmonics": shown}
         reason = (
-            f"Impacts repeat at {order:.3f} times the shaft's speed, which points to the "
-            f"{PARTS[part]}: harmonics {shown} pass the alarm level of {limit:.0f} dB over the "
-            f"noise, by about {over:.0f} dB."
+            f"Impacts in {channel!r} repeat at {order:.3f} times the shaft's speed, which points "
+            f"to the {PARTS[part]}. Harmonics {shown} stand about {limit + over:.0f} dB over the "
+            f"noise, and the alarm level is {limit:.0f} dB."
         )
         return said(SEVERE if rough else MILD, reason + unconfirmed)
     if over >= 0:
@@ -144,14 +149,13 @@ def _velocity(row: Row, settings: Settings, own: Row) -> tuple[dict[str, Any], s
         edges = [ZONES[stated]] if stated else ZONES.values()
         zones = sorted({"ABCD"[bisect_left(each, velocity)] for each in edges})
         figures["zone"] = zones[0] if len(zones) == 1 else f"{zones[0]} to {zones[-1]}"
-        scope = f"for a {stated} machine" if stated else "with no machine_class given"
-        said.append(f"{velocity:.2g} mm/s, in zone {figures['zone']} {scope}")
+        scope = f" for a {stated} machine" if stated else ""
+        said.append(f"{velocity:.2g} mm/s (ISO zone {figures['zone']}{scope})")
         rough = zones[0] >= "C"
     if own.get("velocity"):
         figures["velocity_rise"] = rise = velocity / own["velocity"]
         said.append(f"{rise:.1f} times its healthy level")
         rough = rough or rise >= VELOCITY_RISE
     if said:
-        return figures, f"The velocity is {', and '.join(said)}.", bool(rough)
-    unknown = "The velocity and its zone need a known unit of acceleration, such as unit=g."
-    return figures, unknown if row["velocity_unit"] == "unknown" else "", False
+        return figures, f"The velocity is {', which is '.join(said)}.", bool(rough)
+    return figures, _NO_UNIT if row["velocity_unit"] == "unknown" else "", False

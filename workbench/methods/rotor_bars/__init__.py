@@ -15,8 +15,8 @@ METHOD = Method(
         "healthy": "Nothing needs doing. Measure again in six to twelve months.",
         "mild": "Avoid needless starts, which spread the damage. Measure again within a month at "
         "a like load, and plan an inspection of the rotor if the level rises.",
-        "severe": "Avoid starts where you can. Confirm with a second recording within days, and "
-        "have the rotor inspected at the next chance.",
+        "severe": "Avoid starts where you can. Have the rotor inspected at the next chance, and "
+        "until then measure it every few days.",
     },
     unchecked="Bearings, winding insulation, alignment and the driven machine were not checked.",
     needs=(

@@ -60,14 +60,14 @@ REMARKS = {
     ),
 }
 _TIES = {
-    HARMONICS: "matching lines below the supply's harmonics show that the rotor makes it",
-    SHAFT: "the eccentricity lines give the same slip",
+    HARMONICS: "matching lines below the supply's harmonics point to the rotor's bars",
+    SHAFT: "the lines of the turning shaft give the same slip",
     SPEED: "it fits the given speed and is not shaped like a load swing",
     SHAPE: "it outweighs the upper one by more than a load swing can",
 }
 _SOURCES = {
     HARMONICS: "found from the lines below the supply's harmonics",
-    SHAFT: "found from the eccentricity lines",
+    SHAFT: "found from the lines of the turning shaft",
     SPEED: "from the given speed",
     SHAPE: "found from the sidebands",
 }
@@ -157,7 +157,7 @@ def _too_short(row: Row, _: Levels) -> str:
     needed = f"{ADVISED_BINS / (2 * slip * row['supply_hz']):.1f}".removesuffix(".0")
     return (
         f"The record of {row['seconds']:.3g} s is too short for a slip of {_percent(slip)}, which "
-        f"needs {needed} seconds; record that long. It covers {covered(row)}."
+        f"needs {needed} seconds; record that long. This one resolves {covered(row)}."
     )
 
 
@@ -281,8 +281,10 @@ def rule(row: Row, settings: Settings, levels: Levels | None = None) -> Verdict:
     )
     if verdict == MILD:
         verdict = grade(row, settings)
-        if not math.isnan(count := broken_bars(row, settings)):
-            reason += f" That suggests about {count:.1f} broken bars."
+        if math.isnan(count := broken_bars(row, settings)):
+            reason += f" Severe begins at {settings.severe_db:g} dB."
+        else:
+            reason += f" That suggests about {count:.1f} broken bars, and {SEVERE_BARS} are severe."
     return Verdict(verdict, reason, name)
 
 
