@@ -87,7 +87,7 @@ class Recording:
             why = f" ({self.rate_from})" if self.rate_from else ""
             raise WorkbenchError(
                 f"{self.origin} has no time axis and states no sample rate{why}; "
-                "give it in Hz with --rate, rate=, or open its folder to use a manifest's rate."
+                "give it in Hz with --rate, rate=, or the `rate` column of a folder's manifest."
             )
         return self.rate
 

@@ -16,6 +16,8 @@ import workbench as wb
 from workbench.cli import main
 from workbench.fleet import _cache, run_fleet
 from workbench.fleet._workers import Workers
+from workbench.io.dataset import write_csv
+from workbench.simulate import pmsm
 
 PRESS = "=press <b>2</b>/../x"
 WORST_FIRST = {
@@ -234,3 +236,12 @@ def test_a_table_that_excel_holds_open_does_not_stop_the_page(plant, tmp_path, d
     run_fleet(plant, tmp_path / "out", method="rotor-bars", reports="none")
     assert 'href="fleet.new.csv"' in (tmp_path / "out/index.html").read_text("utf-8")
     assert (tmp_path / "out/fleet.new.csv").read_bytes().startswith("\ufeff".encode())
+
+
+def test_one_model_serves_its_own_method_however_that_is_spelt(plant, tmp_path, done):
+    write_csv(plant / "axis.csv", pmsm.demo("severe"))
+    rows = "file,machine,method\nr0.csv,fan,Rotor bar\naxis.csv,axis,Demagnetisation\n"
+    (plant / "manifest.csv").write_text(rows)
+    wb.fit("demagnetization", pmsm.example(0)).save(model := tmp_path / "axis.model")
+    machines = run_fleet(plant, tmp_path / "out", model=model, reports="none")
+    assert labels(machines) == [("axis", "severe, unconfirmed"), ("fan", "healthy")]

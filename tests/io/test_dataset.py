@@ -85,7 +85,7 @@ def test_plain_headings_serve_as_machine(folder, heading):
 def test_an_impossible_date_spoils_only_its_row(folder, date):
     good, bad = opened(folder, f"file,time\na,2026-02-03\nb,{date}\n")
     assert (good.facts, good.problem) == ({"time": datetime(2026, 2, 3)}, "")
-    assert f"{date!r} in row 3, column time, which is no day of the calendar" in bad.problem
+    assert f"{date!r} as the time in row 3, which is no day of the calendar" in bad.problem
 
 
 def test_a_new_rows_group_goes_under_the_users_heading(folder):
@@ -105,7 +105,7 @@ def test_conditions_are_numbers_only_if_all_are(folder):
     ("row", "told"),
     [
         ("gone.csv;10", r"gone\.csv does not exist"),
-        ("raw/a.csv;fast", "'fast' in row 2, column rate"),
+        ("raw/a.csv;fast", "'fast' as the rate in row 2"),
         ("raw/a.csv;5.000", "decimals or thousands"),
         (";10", "no file in row 2"),
     ],
@@ -306,9 +306,18 @@ def test_a_garbled_name_asks_for_the_encoding(folder):
 
 
 @pytest.mark.parametrize(
-    ("cell", "hour"), [("20260304", 0), ("20260304_1000", 10), ("20260304100000", 10)]
+    ("cell", "hour"),
+    [
+        ("20260304", 0),
+        ("20260304_1000", 10),
+        ("20260304100000", 10),
+        ("2026.03.04.10.00.00", 10),
+        ("2026-03-04_10-00", 10),
+        ("4th March 2026", 0),
+        ("March 4th 2026", 0),
+    ],
 )
-def test_a_date_of_digits_alone(folder, cell, hour):
+def test_a_date_as_a_file_name_or_a_logbook_spells_it(folder, cell, hour):
     assert opened(folder, f"file,date\na,{cell}\n")[0].facts == {"time": datetime(2026, 3, 4, hour)}
 
 

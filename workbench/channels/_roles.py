@@ -58,8 +58,8 @@ _PHASE = r"(s?[abcdq]|[uvwrst]|l|ab|bc|ca|uv|vw|wu|ll|ln|ph|phase[abcuvw]?|alpha
 _SYMBOLS = {
     "current": rf"i{_PHASE}(dc|ac)?",
     "voltage": rf"[uv]{_PHASE}(dc|ac|bus)?",
-    "power": r"p(el|elec|e|mech|in|act)?",
-    "torque": r"t(e|em|l|load|shaft)|tau[eml]?|m",
+    "power": r"p(el|elec|e|mech|in|act)?|kw",
+    "torque": r"t(e|em|l|load|shaft)|tau[eml]?|n?m",
     "speed": r"n|[wω][mr]?",
     "temperature": r"pm|coolant|ambient|stator(winding|tooth|yoke)|t(pm|mag|amb)",
     "vibration": r"a[xyz]",

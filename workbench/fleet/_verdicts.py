@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -17,7 +19,7 @@ from workbench.fleet._cache import Cache, digest_of, key_of, stamp_of
 from workbench.fleet._workers import Failure, Workers
 from workbench.io.dataset import Entry
 from workbench.methods import NAMES, Method, get_method
-from workbench.model import Model, versions
+from workbench.model import Model, load_model, versions
 from workbench.report.machines import machine_names, oldest_first, time_of
 from workbench.verdicts import CANNOT_TELL, ERROR
 
@@ -94,7 +96,7 @@ def plan(
     settings: Mapping[str, Any],
 ) -> list[Job]:
     """Return a job for each recording. `method` and `model` serve rows that name none."""
-    names = [str(entry.facts.get("method", method or "")).lower() for entry in entries]
+    names = [_method_meant(str(entry.facts.get("method", method or ""))) for entry in entries]
     if not any(names):
         raise WorkbenchError(
             f"Nothing in {folder} names a method; add a method column to its manifest, "
@@ -102,11 +104,14 @@ def plan(
         )
     used = set(names) & set(NAMES) if settings else ()  # a rerun need import no method
     chosen = share_out(settings, {name: get_method(name).setting_types for name in used})
-    libraries = versions()
+    libraries, served = versions(), method
+    if model and not method and len(set(names)) > 1:
+        with suppress(WorkbenchError):  # which each recording then reports
+            served = load_model(model).method
 
     @cache
     def setup(name: str, own_model: str | None) -> Setup:
-        fallback = model if method in (None, name) else None
+        fallback = model if served in (None, name) else None
         path = folder / own_model.replace("\\", "/") if own_model else fallback
         path = Path(path).resolve() if path else None
         content = digest_of([path]) if path and path.is_file() else path
@@ -118,6 +123,12 @@ def plan(
         Job(entry, machine, setup(name, entry.facts.get("model")), key_of(name, entry))
         for entry, name, machine in zip(entries, names, machine_names(entries), strict=True)
     ]
+
+
+@cache
+def _method_meant(typed: str) -> str:
+    """Return the method that a cell such as `Bearing` or `demagnetisation` stands for."""
+    return next(iter(get_close_matches(typed.lower(), NAMES, cutoff=0.85)), typed.lower())
 
 
 def settings_of(setup: Setup, store: Cache) -> dict[str, Any] | WorkbenchError:

@@ -23,7 +23,8 @@ SERIAL_EPOCH = 25_569
 
 _DATE = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/]\d\d?[-/]\d\d(?:\d\d)?|\d\d?\.\d\d?\.\d\d(?:\d\d)?"
-    r"|\d\d?[-. ]+[A-Za-z]{3,9}[-., ]+\d\d(?:\d\d)?|[A-Za-z]{3,9}\.? \d\d?,? \d{4}|\d+ days?"
+    r"|\d\d?(?:st|nd|rd|th)?[-. ]+[A-Za-z]{3,9}[-., ]+\d\d(?:\d\d)?"
+    r"|[A-Za-z]{3,9}\.? \d\d?(?:st|nd|rd|th)?,? \d{4}|\d+ days?"
 )
 _TIME = (
     r"(?P<first>\d+):(?P<second>\d\d)(?::(?P<third>\d\d?))?(?:[.,:](?P<fraction>\d+))?"

@@ -44,6 +44,8 @@ _SPELLINGS = {
     "wear": "(flank|tool)?_?wear(_mm|_vb)?|vb_?(max|b|mm)?",
     "time": f"date|timestamp|date[_/]?time|date_(of_)?({_DONE})|({_DONE})_(date|on|at)",
 }
+# A time as file names spell it, such as 20040212_1032 or 2004.02.12.10.32.39.
+_STAMP = re.compile(r"(19|20)\d\d([-_.]?\d\d){2}([T_ .-]?\d\d([-_.]?\d\d){1,2})?")
 _SPANS = (("from", "to"), ("start", "stop"), ("start", "end"))
 
 
@@ -130,8 +132,9 @@ def _times(texts: list[str]) -> dict[str, Any]:
     moments: dict[str, Any] = {}
     for text in texts:
         try:
-            if found := re.fullmatch(r"((?:19|20)\d{6})[T_ -]?(\d{4}|\d{6})?", text):
-                moments[text] = datetime.fromisoformat(f"{found[1]}T{found[2] or '00'}")
+            if _STAMP.fullmatch(text):
+                digits = re.sub(r"\D", "", text)
+                moments[text] = datetime.fromisoformat(f"{digits[:8]}T{digits[8:] or '00'}")
             _cells.is_ambiguous([text])
         except (Unreadable, ValueError):
             moments[text] = Unreadable("which is no day of the calendar; correct it.")
@@ -223,7 +226,7 @@ def _rows(
         for key, column in texts.items():
             value = meanings[key].get(column[at])
             if isinstance(value, Unreadable):
-                problem = f"{origin} has {column[at]!r} in {place}, column {key[0]}, {value}"
+                problem = f"{origin} has {column[at]!r} as the {key[0]} in {place}, {value}"
             elif value is not None:
                 facts[key[0]] = value
         if "file" not in facts:
