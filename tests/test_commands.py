@@ -17,8 +17,10 @@ from workbench._files import replacing, shipped
 from workbench._parameters import typed
 from workbench.cli import main
 from workbench.diagnosis import Diagnosis
+from workbench.io.dataset import write_csv
 from workbench.methods import NAMES, get_method
 from workbench.report import shipped_notebooks
+from workbench.simulate import pmsm
 
 MODELS = Path(__file__).with_name("models")
 
@@ -221,3 +223,12 @@ def test_the_json_holds_exactly_the_entries(rows):
     )
     Diagnosis(table).write_json(stream := io.StringIO())
     assert json.loads(stream.getvalue()) == list(Diagnosis(table))
+
+
+def test_each_line_of_a_log_says_which_window_or_row_it_is(run, tmp_path):
+    wb.fit("demagnetization", pmsm.example(0)).save(model := tmp_path / "m.model")
+    write_csv(tmp_path / "log.csv", pmsm.demo("healthy"))
+    pmsm.rows(pmsm.SERVO, [1000, 1500], [1, 2]).to_csv(tmp_path / "typed.csv", index=False)
+    for file, ending in (("log.csv", "(at 1 s)"), ("typed.csv", "(row 2)")):
+        _, out, _ = run("diagnose", "demagnetization", tmp_path / file, "--model", model)
+        assert out.splitlines()[1].endswith(ending)

@@ -37,3 +37,18 @@ def test_a_report_never_replaces_a_users_file(plant, tmp_path):
     (tmp_path / "r.html").write_text("mine")
     assert main(["diagnose", "rotor-bars", str(plant), f"--report={tmp_path / 'r.html'}"]) == 1
     assert (tmp_path / "r.html").read_text() == "mine"
+
+
+def test_a_report_is_not_written_under_the_name_of_a_pdf(plant, tmp_path, capsys):
+    assert main(["diagnose", "rotor-bars", str(plant), f"--report={tmp_path / 'r.pdf'}"]) == 1
+    assert "print it from a browser" in capsys.readouterr().err
+    assert not (tmp_path / "r.pdf").exists()
+
+
+def test_one_machines_finding_comes_before_its_history(plant, tmp_path, page):
+    header, *rows = (plant / "manifest.csv").read_text().splitlines()
+    (plant / "manifest.csv").write_text("\n".join([header, *(r for r in rows if ",mill," in r)]))
+    assert main(["diagnose", "rotor-bars", str(plant), f"--report={tmp_path / 'r.html'}"]) == 0
+    assert_drawn(page, tmp_path / "r.html")
+    text = page.inner_text("body")
+    assert text.index(get_method("rotor-bars").finding) < text.index("recordings, newest first")

@@ -1,8 +1,10 @@
 """The commands that look at, fit on and judge recordings."""
 
 import json
+import math
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from workbench.methods import get_method
 from workbench.verdicts import ERROR
 
 LISTED = 200  # columns that `fit` names
+LONGEST_IN_SECONDS = 86_400  # a longer file is a logbook, whose rows go by their numbers
 
 
 def add_commands(commands: Any) -> None:
@@ -115,7 +118,8 @@ def fit(args: Namespace) -> None:
     model = wb.fit(args.method, args.data, recipe=args.recipe, seed=args.seed, **_chosen(args))
     model.save(args.out)
     if get_method(args.method).learns_from_readings:
-        for heading, names in {"Used": list(model.features), "Ignored": model.ignored}.items():
+        columns = {"Used": list(model.estimator.feature_names_in_), "Ignored": model.ignored}
+        for heading, names in columns.items():
             more = f" and {len(names) - LISTED} more" if len(names) > LISTED else ""
             _options.say(f"{heading}: {', '.join(names[:LISTED]) or 'no column'}{more}.")
     if model.labels:
@@ -139,8 +143,7 @@ def diagnose(args: Namespace) -> int:
     if args.json:
         diagnosis.write_json(sys.stdout)
     else:
-        rows = zip(*(table[name].tolist() for name in ("file", "verdict", "reason")), strict=True)
-        sys.stdout.writelines(f"{file}: {verdict}. {reason}\n" for file, verdict, reason in rows)
+        sys.stdout.writelines(_lines(table))
     if args.json or len(table) > 1:
         _options.say(", ".join(f"{n} {verdict}" for verdict, n in diagnosis.counts.items()))
     if not (args.json or table["file"].is_unique):
@@ -150,3 +153,19 @@ def diagnose(args: Namespace) -> int:
     for error in errors:
         _options.say(f"workbench: {error}")
     return int(not errors.empty)
+
+
+def _lines(table: Any) -> Iterator[str]:
+    """Yield a line for each verdict. Where a file has several, each says which it is."""
+    rows = table.assign(seconds=table.get("seconds", math.nan))
+    files = rows.groupby("file")
+    rows = rows.assign(
+        several=rows["file"].duplicated(keep=False),
+        number=files.cumcount() + 1,
+        seconds=rows["seconds"].where(files["seconds"].transform("max") < LONGEST_IN_SECONDS),
+    )
+    names = ("file", "verdict", "reason", "several", "number", "seconds")
+    columns = (rows[name].tolist() for name in names)
+    for file, verdict, reason, several, number, seconds in zip(*columns, strict=True):
+        place = f" (row {number})" if math.isnan(seconds) else f" (at {seconds:.10g} s)"
+        yield f"{file}: {verdict}. {reason}{place if several else ''}\n"

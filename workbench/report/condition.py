@@ -14,17 +14,21 @@ from workbench import pipeline
 from workbench._feature_tables import feature_table
 from workbench._outputs import Outputs
 from workbench._pages import render
+from workbench.channels import resolve
 from workbench.diagnosis import Diagnosis
 from workbench.errors import WorkbenchError
 from workbench.io.dataset import KNOWN_COLUMNS, Dataset, Entry
 from workbench.methods import NAMES, Method, get_method
 from workbench.model import Model, versions
+from workbench.recording import Recording
 from workbench.report.machines import Machine, machine_names, oldest_first, time_of
 from workbench.verdicts import CANNOT_TELL, ERROR, GRADES, HEALTHY, WORST_FIRST
 
 __all__ = ["condition_page", "write_condition_report"]
 
 MOST_MACHINES = 10  # that a folder's report goes into, after its table of every file
+MOST_PRINTED = 100  # rows of that table
+MOST_CHANNELS = 12
 _DRAWING = Lock()  # HoloViews keeps every figure's options in one store, which threads share
 
 
@@ -46,6 +50,8 @@ def write_condition_report(
         The HTML file to write. Only an earlier, unedited report is replaced.
     """
     path = Path(path)
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise WorkbenchError(f"{path.name} must end in .html; for a PDF, print it from a browser.")
     outputs = Outputs(path.parent, "diagnose", {})
     outputs.claim([path.name])
     fitted = pipeline.model_for(get_method(method), model)
@@ -56,7 +62,8 @@ def write_condition_report(
     judged = dataset if table is None else table
     diagnosis = pipeline.diagnose(method, judged, model=fitted, **settings)
     machines = _machines(method, dataset, diagnosis, model, settings)
-    title = f"Condition of {machines[0].name if len(machines) == 1 else dataset.origin}"
+    subject = machines[0].name if len(machines) == 1 else f"{len(machines)} machines"
+    title = f"Condition of {subject}"
     outputs.write(path.name, condition_page(machines, title))
     return diagnosis
 
@@ -76,14 +83,15 @@ def condition_page(machines: list[Machine], title: str, *, back: str = "") -> st
         title=title,
         back=back,
         files=files,
+        printed=MOST_PRINTED,
         machines=len(machines),
-        sections=[_section(m, headed=len(machines) > 1, listed=bool(back)) for m in shown],
+        sections=[_section(m, headed=len(machines) > 1) for m in shown],
         made=made,
         version=versions().get("fault-workbench", ""),
     )
 
 
-def _section(machine: Machine, *, headed: bool, listed: bool) -> str:
+def _section(machine: Machine, *, headed: bool) -> str:
     now, method = machine.standing, get_method(machine.method) if machine.method in NAMES else None
     entry, row = machine.entries[now.deciding], machine.history[now.deciding]
     recording = None
@@ -101,15 +109,28 @@ def _section(machine: Machine, *, headed: bool, listed: bool) -> str:
         machine=machine,
         method=method,
         headed=headed,
-        listed=listed,
         row=row,
         time=row["time"] or time_of(entry, recording.start if recording else None),
         recording=recording,
+        signals=_signals(recording) if recording else "",
         finding=findings.get(now.verdict) or (method and method.finding),
         advice=advice or (method and f"{first} {method.needs}"),
         alike=sum(other["verdict"] == now.verdict for other in machine.history),
         figures=_figures(machine, method) if method else [],
     )
+
+
+def _signals(recording: Recording) -> str:
+    """Say what was recorded: the channels that the user chose, or else all, and for how long."""
+    chosen = [name for names in recording.roles.values() for name in resolve(recording, names)]
+    others = [name for name in recording.channels if name not in chosen]
+    names = ", ".join(others[:MOST_CHANNELS]) + (" and more" if len(others) > MOST_CHANNELS else "")
+    if chosen:
+        names = ", ".join(chosen) + (f" (beside {names})" if others else "")
+    if recording.rate and recording.rate >= 1 / 60:
+        return f"{names}: {recording.duration:.5g} s at {recording.rate:.6g} Hz"
+    days = f" over {recording.duration / 86_400:.3g} days from then on" if recording.rate else ""
+    return f"{names}: {len(recording)} row{'s' if len(recording) > 1 else ''}{days}"
 
 
 def _figures(machine: Machine, method: Method) -> list[str]:

@@ -1,6 +1,6 @@
 """From a machine's verdicts over time to where it stands today, and how urgent that is."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
@@ -221,8 +221,8 @@ def _fault(history: Sequence[Row], graded: list[int], ungraded_since: list[int])
     others = [history[place] for place in graded if history[place]["digest"] != last["digest"]]
     confirmed = bool(others) and others[-1]["verdict"] in (last["verdict"], SEVERE)
     reason = last["reason"]
-    if later := Counter(history[place]["verdict"] for place in ungraded_since):
-        reason += f" Since then: {', '.join(f'{n} {verdict}' for verdict, n in later.items())}."
+    if later := len(ungraded_since):
+        reason += f" {later} later recording(s) could not be graded."
     if not _is_dated(last) and any(map(_is_dated, history)):
         reason += " Its date is missing or in the future, so it counts as new."
     elif last["time"] and any(
