@@ -20,7 +20,7 @@ from workbench.diagnosis import Diagnosis
 from workbench.io.dataset import write_csv
 from workbench.methods import NAMES, get_method
 from workbench.report import shipped_notebooks
-from workbench.simulate import pmsm
+from workbench.simulate import induction, pmsm
 
 MODELS = Path(__file__).with_name("models")
 
@@ -232,3 +232,10 @@ def test_each_line_of_a_log_says_which_window_or_row_it_is(run, tmp_path):
     for file, ending in (("log.csv", "(at 1 s)"), ("typed.csv", "(row 2)")):
         _, out, _ = run("diagnose", "demagnetization", tmp_path / file, "--model", model)
         assert out.splitlines()[1].endswith(ending)
+
+
+def test_a_speed_may_be_given_like_a_setting(run, tmp_path):
+    write_csv(file := tmp_path / "motor.csv", induction.demo("severe"))
+    spellings = ("--speed=2875", "-pspeed=2875")
+    outputs = [run("diagnose", "rotor-bars", file, "--json", w) for w in spellings]
+    assert outputs[0] == outputs[1]

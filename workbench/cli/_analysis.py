@@ -55,7 +55,8 @@ def _add_analysis(commands: Any, run: Any) -> Any:
 
 
 def _chosen(args: Namespace) -> dict[str, Any]:
-    kinds = get_method(args.method).setting_types
+    facts = {"rate": float, "speed": float, "poles": int}  # which users also type after -p
+    kinds = get_method(args.method).setting_types | facts
     return _options.opening(args) | {k: typed(k, text, kinds) for k, text in args.parameter}
 
 
