@@ -29,6 +29,7 @@ __all__ = ["condition_page", "write_condition_report"]
 MOST_MACHINES = 10  # that a folder's report goes into, after its table of every file
 MOST_PRINTED = 100  # rows of that table
 MOST_CHANNELS = 12
+DAY = 86_400  # seconds
 _DRAWING = Lock()  # HoloViews keeps every figure's options in one store, which threads share
 
 
@@ -129,8 +130,9 @@ def _signals(recording: Recording) -> str:
         names = ", ".join(chosen) + (f" (beside {names})" if others else "")
     if recording.rate and recording.rate >= 1 / 60:
         return f"{names}: {recording.duration:.5g} s at {recording.rate:.6g} Hz"
-    days = f" over {recording.duration / 86_400:.3g} days from then on" if recording.rate else ""
-    return f"{names}: {len(recording)} row{'s' if len(recording) > 1 else ''}{days}"
+    rows = len(recording)
+    days = f" over the next {(rows - 1) / recording.rate / DAY:.3g} days" if recording.rate else ""
+    return f"{names}: {rows} row{'s' if rows > 1 else ''}{days}"
 
 
 def _figures(machine: Machine, method: Method) -> list[str]:
