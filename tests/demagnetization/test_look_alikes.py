@@ -138,3 +138,19 @@ def test_another_motor_raises_no_alarm_where_a_few_rows_fit_by_chance(healthy, f
     other = replace(pmsm.SERVO, flux=flux, resistance=1.65, ld=0.018, lq=0.018)
     found = diagnose(pmsm.rows(other, SPEED, LOAD, seed=1), wb.fit("demagnetization", healthy))
     assert set(found.verdict) == {"cannot tell"}
+
+
+@pytest.mark.parametrize("sound", [5, 100])
+def test_rows_that_fit_nothing_never_turn_a_loss_into_healthy(healthy, sound):
+    garbled = servo()[:60].assign(
+        power=lambda rows: 2 * rows.power, voltage=lambda r: r.voltage / 2
+    )
+    log = pd.concat([servo()[:sound], garbled, servo(flux_loss=0.25)[:10]], ignore_index=True)
+    found = wb.diagnose("demagnetization", log, model=wb.fit("demagnetization", healthy))
+    assert next(found.by_file())["verdict"] == ("severe" if sound == 100 else "cannot tell")
+
+
+def test_a_long_table_is_judged_as_its_rows_are_alone(healthy):
+    model, rows = wb.fit("demagnetization", healthy), servo(flux_loss=0.1)
+    long = diagnose(pd.concat([rows] * 300, ignore_index=True), model)
+    assert list(long.reason) == list(diagnose(rows, model).reason) * 300

@@ -1,10 +1,11 @@
 """Each row's verdict and its reason, by the flux estimate, the paper's stages or the baseline."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
 
+from workbench._running import cores, run_in_threads
 from workbench.methods.demagnetization._dq import DqModel
 from workbench.methods.demagnetization._evidence import (
     MAGNET_PER_KELVIN,
@@ -55,7 +56,8 @@ _MOST_KELVIN = 150  # of warming that magnets can survive, from a cold motor
 # Rows whose median outvotes an outlier, and a small error that lasts through a change of speed.
 # Such errors last up to five seconds in the Paderborn motor's drive cycle.
 _BRIEF, _LASTING = 3, 15
-_CHUNK = 2**13  # rows at a time, so that the work stays in the processor's cache
+_FEWEST_FOR_THREADS = 50_000  # rows
+_CHUNK = 2**12  # rows at a time, so that the work stays in the processor's cache
 
 _LOST = "The magnets have lost about {loss} % of their flux ({low} to {high} %)"
 # The first cases are the reasons for leaving a row out, in the order of `rows.LEFT_OUT`.
@@ -129,7 +131,7 @@ _CODE = {name: code for code, name in enumerate(_CASES)}
 _LEFT_OUT = range(1, len(LEFT_OUT))
 _ALARMS = [_CODE["mild"], _CODE["severe"]]
 _MISFITS = [_CODE[name] for name in ("another motor", "sensor", "unexplained")]
-_OUTNUMBERED = 2  # to one, by misfits in the same recording, from which alarms do not count
+_OUTNUMBERED = 2  # to one, by misfits in the same recording, from which grades do not count
 _HEAT = (
     "",
     " Magnets {kelvin} K warmer than at fitting would read the same.",
@@ -160,6 +162,7 @@ def judge_flux(table: pd.DataFrame, model: FluxModel, settings: Settings) -> pd.
 
     def weigher(names: list[str]) -> Callable[[np.ndarray], Evidence]:
         left_out = left_out_of(table, {name: model.scales[name] for name in names})
+        model.responses(tuple(names), settings.torque)  # once, and not in each thread
 
         def weigh(rows: np.ndarray) -> Evidence:
             chosen = {name: signals[name][rows] for name in names}
@@ -187,10 +190,20 @@ def _judge(
 ) -> pd.DataFrame:
     """Judge the rows at each group's positions, by the evidence that its function finds."""
     found = {name: np.full(len(table), blank) for name, blank in _FINDINGS.items()}
-    for positions, weigh in groups:
-        for rows in np.array_split(positions, len(positions) // _CHUNK + 1):
+    chunks = [
+        (rows, weigh)
+        for positions, weigh in groups
+        for rows in np.array_split(positions, len(positions) // _CHUNK + 1)
+    ]
+    waiting = iter(chunks)
+
+    def work() -> Iterator[None]:
+        for rows, weigh in waiting:
             for name, values in _findings(weigh(rows), settings).items():
                 found[name][rows] = values
+            yield
+
+    run_in_threads(work, cores() if len(table) > _FEWEST_FOR_THREADS else 1)
     _compare_rows(found, table, settings)
     verdicts, reasons = _words(found)
     # A row that is out of the model's reach has no figure that could be trusted.
@@ -293,9 +306,12 @@ def _compare_rows(found: dict[str, np.ndarray], table: pd.DataFrame, settings: S
     found["sensors"][outvoted] = suspects[log[outvoted]]
 
     # Among many rows that no loss explains, as another motor's, a few fit one by chance.
+    # Its healthy rows go too, or they alone would clear the recording.
     alarms, misfits = (np.isin(case, codes) for codes in (_ALARMS, _MISFITS))
-    chance = np.bincount(log, misfits) > _OUTNUMBERED * np.bincount(log, alarms)
-    case[alarms & chance[log]] = _CODE["unexplained"]
+    graded = alarms | (case == _CODE["healthy"])
+    outnumbered = np.bincount(log, misfits) > _OUTNUMBERED * np.bincount(log, graded)
+    chance = outnumbered & (np.bincount(log, alarms) > 0)
+    case[graded & chance[log]] = _CODE["unexplained"]
 
     rows = np.flatnonzero(np.isin(case, [*_ALARMS, _CODE["healthy"], _CODE["warm"]]))
     loss, log = found["loss"][rows], log[rows]
