@@ -29,7 +29,10 @@ def test_only_long_runs_show_progress(capsys, monkeypatch):
 
 @pytest.mark.parametrize("decompose", [eemd, ceemdan])
 @pytest.mark.parametrize("workers", [1, 3])
-def test_ctrl_c_stops_every_thread(decompose, workers, monkeypatch):
+def test_ctrl_c_stops_every_thread(decompose, workers, monkeypatch, request):
+    # A shell starts its background jobs with Ctrl-C ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     draw = _ensemble.Ensemble.noise
 
     def interrupting(self, batch):
