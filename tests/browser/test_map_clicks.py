@@ -19,9 +19,8 @@ HEALTHY_UNIT = """() => {
   const cells = view.model.renderers[0].data_source.data;
   const scores = [...cells.hits].map((hits, unit) => cells.label[unit] == "healthy" ? hits : 0);
   const unit = scores.indexOf(Math.max(...scores));
-  const middle = ([[ring]]) => (Math.max(...ring) + Math.min(...ring)) / 2;
-  const x = view.frame.x_scale.compute(middle(cells.xs[unit]));
-  return [box.x + x, box.y + view.frame.y_scale.compute(middle(cells.ys[unit])), unit];
+  const x = view.frame.x_scale.compute(cells.x[unit]);
+  return [box.x + x, box.y + view.frame.y_scale.compute(cells.y[unit]), unit];
 }"""
 SHOWS_UNIT = """unit => [...Bokeh.index.all_views()].some(view =>
   view.model.title?.text?.startsWith(`Unit ${unit} holds`) &&
