@@ -1,9 +1,11 @@
 """The error that a user can put right."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from numbers import Real
 
-__all__ = ["WorkbenchError", "check_choice"]
+__all__ = ["WorkbenchError", "check_choice", "check_rate", "listed"]
 
 
 class WorkbenchError(ValueError):
@@ -19,3 +21,15 @@ def check_choice(kind: str, value: object, allowed: Iterable[object]) -> None:
     near = get_close_matches(str(value).lower(), names, n=1)
     hint = f"did you mean {near[0]!r}? Choose" if near else "choose"
     raise WorkbenchError(f"There is no {kind} {value!r}; {hint} from {', '.join(names)}.")
+
+
+def check_rate(rate: object) -> None:
+    """Raise unless `rate` is a positive, finite number."""
+    if not isinstance(rate, Real) or not 0 < float(rate) < math.inf:
+        raise WorkbenchError(f"The rate is {rate!r}; give a positive number of hertz.")
+
+
+def listed(names: Sequence[str], most: int) -> str:
+    """Return the first few names for a message, and a count of the rest."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

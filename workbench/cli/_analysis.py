@@ -12,7 +12,7 @@ import workbench as wb
 from workbench._files import as_csv, write_text
 from workbench._parameters import typed
 from workbench.cli import _options
-from workbench.errors import WorkbenchError
+from workbench.errors import WorkbenchError, listed
 from workbench.methods import get_method
 from workbench.verdicts import ERROR
 
@@ -121,8 +121,7 @@ def fit(args: Namespace) -> None:
     if get_method(args.method).learns_from_readings:
         columns = {"Used": list(model.estimator.feature_names_in_), "Ignored": model.ignored}
         for heading, names in columns.items():
-            more = f" and {len(names) - LISTED} more" if len(names) > LISTED else ""
-            _options.say(f"{heading}: {', '.join(names[:LISTED]) or 'no column'}{more}.")
+            _options.say(f"{heading}: {listed(names, LISTED) or 'no column'}.")
     if model.labels:
         _options.say(model.label_readings())
     for file, reason in model.screened.items():

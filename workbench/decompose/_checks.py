@@ -1,7 +1,6 @@
 """Checking what callers pass, and taking the unit out of their signals."""
 
-import math
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -65,12 +64,6 @@ def check_whole(name: str, value: object, least: int) -> None:
     """Raise unless `value` is a whole number of at least `least`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise WorkbenchError(f"{name} is {value!r}; give a whole number of {least} or more.")
-
-
-def check_rate(rate: object) -> None:
-    """Raise unless `rate` is a positive, finite number."""
-    if not isinstance(rate, Real) or not 0 < float(rate) < math.inf:
-        raise WorkbenchError(f"The rate is {rate!r}; give a positive number of hertz.")
 
 
 def _position(signal: Signal, samples: np.ndarray, row: int, index: int) -> str:

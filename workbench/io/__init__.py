@@ -8,14 +8,13 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from workbench.channels import split_unit
-from workbench.errors import WorkbenchError
+from workbench.errors import WorkbenchError, check_rate, listed
 from workbench.io import _arrays
 from workbench.io._columns import SAME_RATE
 from workbench.io._limits import Unreadable, check_bytes, naming
@@ -72,8 +71,8 @@ def read(
     encoding
         Such as "cp1250", for a text that is not in UTF-8 and whose names come out garbled.
     """
-    if rate is not None and not (isinstance(rate, Real) and 0 < rate < math.inf):
-        raise WorkbenchError(f"The rate is {rate!r}; give a positive number of hertz.")
+    if rate is not None:
+        check_rate(rate)
     check_encoding(encoding)
     on_disk = isinstance(source, str | os.PathLike)
     origin = os.fspath(source) if on_disk else f"the {type(source).__name__}"
@@ -191,8 +190,7 @@ def _chosen(
     recording = renamed(to_recording(replace(best, names=names), rate, origin), columns)
     if not (others := list(dict.fromkeys(others))):
         return recording
-    more = f" and {len(others) - MOST_NAMED} more" if len(others) > MOST_NAMED else ""
-    note = f"Part of the file was not read: {', '.join(others[:MOST_NAMED])}{more}."
+    note = f"Part of the file was not read: {listed(others, MOST_NAMED)}."
     return replace(
         recording, left_out=(*recording.left_out, *others), notes=(*recording.notes, note)
     )

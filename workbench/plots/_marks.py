@@ -71,6 +71,10 @@ class _Glyph:
         pattern: Any = next(iter(self["line_dash"]), [])
         return pattern if isinstance(pattern, str) else (0, pattern) if len(pattern) else "-"
 
+    @property
+    def stroke(self) -> dict[str, Any]:
+        return {"color": self.colours("line")[0], "lw": self.width, "ls": self.dash}
+
 
 class Marks:
     """Draws one Bokeh plot's glyphs on Matplotlib axes. Each returns its legend's handle."""
@@ -135,8 +139,7 @@ class Marks:
         return self.axes.axhspan(*self.places("y", [box.bottom, box.top]), **look)
 
     def _line(self, glyph: _Glyph) -> Any:
-        look = {"color": glyph.colours("line")[0], "lw": glyph.width, "ls": glyph.dash}
-        return self.axes.plot(glyph.at("x", "x"), glyph.at("y", "y"), **look)[0]
+        return self.axes.plot(glyph.at("x", "x"), glyph.at("y", "y"), **glyph.stroke)[0]
 
     def _scatter(self, glyph: _Glyph) -> Any:
         x, y = glyph.at("x", "x"), glyph.at("y", "y")
@@ -164,11 +167,11 @@ class Marks:
         return self._lines(glyph, np.stack(ends, axis=1))
 
     def _vspan(self, glyph: _Glyph) -> Any:
-        look = {"color": glyph.colours("line")[0], "lw": glyph.width, "ls": glyph.dash}
+        look = glyph.stroke
         return [self.axes.axvline(x, **look) for x in glyph.at("x", "x")].pop()
 
     def _hspan(self, glyph: _Glyph) -> Any:
-        look = {"color": glyph.colours("line")[0], "lw": glyph.width, "ls": glyph.dash}
+        look = glyph.stroke
         return [self.axes.axhline(y, **look) for y in glyph.at("y", "y")].pop()
 
     def _shapes(self, glyph: _Glyph, corners: Any) -> Any:

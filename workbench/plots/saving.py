@@ -20,6 +20,7 @@ from matplotlib.ticker import MaxNLocator
 
 from workbench._files import replacing
 from workbench.errors import WorkbenchError
+from workbench.plots._html import is_plotly
 from workbench.plots._marks import Marks, plain
 
 __all__ = ["as_matplotlib", "save_figure"]
@@ -84,7 +85,7 @@ def as_matplotlib(figure: Any, *, width: float = COLUMN_MM, height: float | None
         raise WorkbenchError("Give the width and height in millimetres, from 20 to 1000.")
     with rc_context(_STYLE):
         page = Figure((width / 25.4, 1), layout="constrained")
-        if hasattr(figure, "to_plotly_json"):
+        if is_plotly(figure):
             pixels = _scene(figure, page)
         elif isinstance(figure, hv.core.Dimensioned):
             pixels = _panels(hv.render(figure, backend="bokeh"), page)

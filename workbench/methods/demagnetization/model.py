@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from workbench.errors import WorkbenchError
+from workbench.errors import WorkbenchError, listed
 from workbench.methods.demagnetization._circuit import anchor_of
 from workbench.methods.demagnetization._dq import DqModel
 from workbench.methods.demagnetization._evidence import MAGNET_PER_KELVIN
@@ -191,10 +191,10 @@ def _check_files(model: MagnetModel, rows: pd.DataFrame, settings: Settings) -> 
     strongest = high.idxmin()
     short = (level - level[strongest])[low > high.min() + limit]
     if len(short):
-        listed = ", ".join(f"{name} ({share:.0%})" for name, share in short.nlargest(8).items())
-        more = f" and {len(short) - 8} more" if len(short) > 8 else ""
+        ranked = short.sort_values(ascending=False, kind="stable")
+        files = listed([f"{name} ({share:.0%})" for name, share in ranked.items()], 8)
         raise WorkbenchError(
-            f"The files disagree on flux, and these show less than {strongest}: {listed}{more}; "
+            f"The files disagree on flux, and these show less than {strongest}: {files}; "
             "label the healthy ones or fit on those alone, or raise `warming` if heat is the cause."
         )
 

@@ -291,9 +291,10 @@ def logs_of(table: pd.DataFrame) -> np.ndarray:
 
 def _compare_rows(found: dict[str, np.ndarray], table: pd.DataFrame, settings: Settings) -> None:
     """Amend the findings by what the other rows of the same recording show."""
-    case, log = found["case"], logs_of(table)
+    case = found["case"]
     if not np.isin(case, _ALARMS).any():
         return
+    log = logs_of(table)
     # In one row, another motor or a bad sensor may look just like lost flux. Over many they differ.
     changed = np.isfinite(found["turns"])
     count = np.bincount(log, changed)

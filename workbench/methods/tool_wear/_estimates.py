@@ -385,9 +385,8 @@ class Ensemble:
     def is_timed(self, inputs: Inputs) -> np.ndarray:
         """Return whether a curve with skill was fitted on tools as old as each cut's."""
         timed = np.zeros(len(inputs.tool), bool)
-        for curve, held in zip(self.curves, self.held_out.T, strict=False):
-            if _skill(held, self.truth) >= CURVE_SKILL:
-                timed |= curve.used_at(curve.predict(inputs)) <= PAST_REACH * curve.reach
+        for curve, _ in self._skilled_curves():
+            timed |= curve.used_at(curve.predict(inputs)) <= PAST_REACH * curve.reach
         return timed
 
     def life_left(
@@ -400,11 +399,7 @@ class Ensemble:
         new. The ends also allow for as much error in the pace as held-out tools showed.
         """
         left, rates = np.full(estimates.shape, np.nan), np.full(len(estimates), np.nan)
-        skills = [_skill(held, self.truth) for held in self.held_out.T[: len(self.curves)]]
-        for number in np.argsort(skills):  # the best that has a cut's inputs comes last
-            curve, held = self.curves[number], self.held_out[:, number]
-            if skills[number] < CURVE_SKILL:
-                continue
+        for curve, held in self._skilled_curves():  # the best that has a cut's inputs comes last
             usual, now = curve.used_at(curve.predict(inputs)), curve.used_at(estimates)
             end = curve.used_at(limit)
             pace = np.clip(now[:, 0] / (usual + 1e-12), *OWN_PACE)
@@ -416,6 +411,12 @@ class Ensemble:
             left[known] = (np.maximum(end - now, 0) / np.outer(pace, [1, off, 1 / off]))[known]
             rates[known] = curve.rates(inputs)[known]
         return left, rates
+
+    def _skilled_curves(self) -> list[tuple[Curve, np.ndarray]]:
+        """Return each curve that followed held-out wear with its estimates there, the best last."""
+        held = self.held_out.T[: len(self.curves)]
+        skills = [_skill(estimates, self.truth) for estimates in held]
+        return [(self.curves[n], held[n]) for n in np.argsort(skills) if skills[n] >= CURVE_SKILL]
 
     @cached_property
     def _calibrations(self) -> dict[bytes, Calibration]:

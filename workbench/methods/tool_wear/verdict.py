@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from workbench.errors import WorkbenchError
+from workbench.errors import WorkbenchError, listed
 from workbench.methods.tool_wear._estimates import CURVE, QUANTILES
 from workbench.methods.tool_wear._readings import WORN
 from workbench.methods.tool_wear.features import channels_in
@@ -38,16 +38,17 @@ def describe(
     names, edges = states(model.grades, settings)
     wear, low, quartile, high = (found[c].round(DIGITS) for c in ("wear", *QUANTILES))
     edges, limit = edges.round(DIGITS), round(settings.limit_mm, DIGITS)
+    mild_from = min(edges[0], limit)
     state, lowest, highest = (np.digitize(values, edges) for values in (wear, low, high))
     if not model.grades:  # to miss a worn tool is taken to cost three false alarms
-        state[(state == 0) & (quartile >= min(edges[0], limit))] = 1
+        state[(state == 0) & (quartile >= mild_from)] = 1
     found = found.assign(
         state=np.array(names)[state],
         vague=(highest - lowest == len(edges)) & (found["correlation"] < LEAST_CORRELATION),
-        unworn=model.most_wear < min(edges[0], limit),
+        unworn=model.most_wear < mild_from,
         past_limit=wear >= limit,
         near_limit=(high >= limit) & (not model.grades),
-        near_edge=(state > 0) & (wear < min(edges[0], limit)),
+        near_edge=(state > 0) & (wear < mild_from),
     )
     channels = np.array(channels_in(table), object)
     present = table[[f"{name}:rms" for name in channels]].notna().to_numpy(bool)
@@ -93,10 +94,9 @@ def _why_ungraded(cut: Any, model: WearModel, channels: np.ndarray, lacking: pd.
             "check the sensors, their units and the rate, and record another cut."
         )
     if not cut.sensed and len(lacking) and not model.limits:
-        more = f" and {len(lacking) - 3} more" if len(lacking) > 3 else ""
         return (
             f"The model was fitted on a table of features, and this cut lacks "
-            f"{', '.join(lacking[:3])}{more}; give a table with the same columns."
+            f"{listed(lacking, 3)}; give a table with the same columns."
         )
     if not cut.sensed and not set(channels) & set(model.limits):
         return (
