@@ -14,12 +14,12 @@ from workbench.methods import NAMES
 
 PACKAGE = Path(workbench.__file__).parent
 LAYERS = (
-    "errors verdicts _files _outputs _parameters _running recording channels",
+    "errors verdicts places _files _outputs _parameters _running recording channels",
     "io simulate capture",
     "spectra quality decompose learning",
     "methods",
     "feature_sets _feature_tables _own_features diagnosis model pipeline",
-    "splits _estimators evaluation",
+    "splits _estimators evaluation machines",
     "_pages plots",
     "widgets",
     "report fleet classroom",

@@ -20,7 +20,7 @@ def test_no_order_of_runs_and_edits_loses_an_edit(steps):
     with TemporaryDirectory() as name:
         folder, edits = Path(name), {}
         for number, (step, which) in enumerate(steps):
-            outputs, files = Outputs(folder, "fleet", {}), [*texts(folder), "a.csv"]
+            outputs, files = Outputs(folder, "fleet"), [*texts(folder), "a.csv"]
             file = files[which % len(files)]
             if step == "write":
                 written = outputs.write("a.csv", f"run {number}")
@@ -34,17 +34,19 @@ def test_no_order_of_runs_and_edits_loses_an_edit(steps):
 
 def test_an_unedited_file_is_replaced_and_another_commands_is_not(tmp_path):
     for text in ("first", "second"):
-        Outputs(tmp_path, "report", {}).write("index.html", text)
+        Outputs(tmp_path, "report").write("index.html", text)
     assert texts(tmp_path) == {"index.html": "second"}
     with pytest.raises(WorkbenchError, match="not from `workbench fleet`"):
-        Outputs(tmp_path, "fleet", {}).claim(["index.html"])
+        Outputs(tmp_path, "fleet").claim(["index.html"])
 
 
 def test_a_folder_with_no_ledger_is_taken_over_and_its_table_is_kept_once(tmp_path):
     (tmp_path / "page.html").write_text("by workbench")
     (tmp_path / "marks.csv").write_text("by workbench, and edited")
     for text in ("first", "second"):
-        outputs = Outputs(tmp_path, "class", {"*": b"by workbench"})
+        outputs = Outputs(tmp_path, "fleet")
+        if not outputs.names():
+            outputs.adopt(["page.html", "marks.csv"])
         outputs.claim(["page.html", "marks.csv"])
         for name in ("page.html", "marks.csv"):
             outputs.write(name, text)
@@ -55,5 +57,5 @@ def test_a_folder_with_no_ledger_is_taken_over_and_its_table_is_kept_once(tmp_pa
 def test_the_ledger_stays_small(tmp_path, monkeypatch):
     monkeypatch.setattr(_outputs, "SPARE_LINES", 3)
     for run in range(30):
-        assert Outputs(tmp_path, "fleet", {}).write("a.csv", str(run)) == "a.csv"
+        assert Outputs(tmp_path, "fleet").write("a.csv", str(run)) == "a.csv"
     assert len((tmp_path / ".workbench-fleet").read_text().splitlines()) < 8

@@ -18,7 +18,7 @@ from workbench.io.dataset import Dataset
 from workbench.methods import Method
 
 HEAD = 2**16  # bytes in which a saved table's header must lie
-_NAMES = ("file", "group", "label", "machine")  # which stay text, even if they are digits
+_NAMES = ("file", "group", "label", "machine", "point", "channel")  # text, even if they are digits
 _FACTS = (*_NAMES, "wear", "cutting_time", "run", "error")
 
 

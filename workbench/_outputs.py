@@ -9,7 +9,7 @@ import re
 import shutil
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from itertools import count
 from pathlib import Path
 
@@ -18,30 +18,17 @@ from workbench.errors import WorkbenchError
 
 SPARE_LINES = 1000  # outdated lines that a ledger may hold before it is rewritten
 _DRAFT = re.compile(r"\.[0-9a-f]{32}\.draft")
-_EDITABLE = (".csv", ".txt")  # what people change by hand
-_UNKNOWN = "unknown"  # in place of a digest: ours, but from before there was a ledger
 
 
 class Outputs:
-    """The files that one `command` keeps in `folder`, named by their paths within it.
+    """The files that one `command` keeps in `folder`, named by their paths within it."""
 
-    Version 0.1 kept no ledger. `unlisted` maps a glob to a pattern of bytes by which that
-    version's files are known. Edits to those cannot be seen, so when one of its tables or texts
-    is first replaced, a copy stays beside it.
-    """
-
-    def __init__(self, folder: Path, command: str, unlisted: Mapping[str, bytes]) -> None:
+    def __init__(self, folder: Path, command: str) -> None:
         self.folder, self._command = folder, command
         self._ledger = folder / f".workbench-{command}"
         self._digests: defaultdict[str, list[str]] = defaultdict(list)
         if self._ledger.is_file():
             self._read_ledger()
-            return
-        for pattern, mark in unlisted.items():
-            for path in folder.glob(pattern):
-                if path.is_file() and re.search(mark, content := path.read_bytes(), re.DOTALL):
-                    digest = _UNKNOWN if path.suffix in _EDITABLE else _digest(content)
-                    self._note(path.relative_to(folder).as_posix(), digest)
 
     def claim(self, names: Iterable[str]) -> None:
         """Raise if any of these names is taken by a file that this command never wrote."""
@@ -52,6 +39,17 @@ class Outputs:
                     "overwritten; move it, or choose another folder."
                 )
 
+    def adopt(self, names: Iterable[str]) -> None:
+        """Take these files for the command's own, as in a folder from before there were ledgers.
+
+        An edit to a table could not be seen, so a copy of each stays beside it.
+        """
+        for name in names:
+            if (path := self.folder / name).is_file():
+                if path.suffix == ".csv":
+                    shutil.copy2(path, self.folder / self._name_beside(name, "old"))
+                self._note(name, _digest(path.read_bytes()))
+
     def write(self, name: str, text: str) -> str:
         """Write a file whole or not at all, and return its name.
 
@@ -61,11 +59,7 @@ class Outputs:
         if path.is_file() and path.read_bytes() == content:
             self._note(name, _digest(content))
             return name
-        if self._digests.get(name) == [_UNKNOWN] and path.is_file():
-            kept = self.folder / self._name_beside(name, "old")
-            shutil.copy2(path, kept)
-            _say(f"{path} may have been edited, so a copy is kept as {kept.name}.")
-        elif not self._is_free(name):
+        if not self._is_free(name):
             name = self._name_beside(name, "new")
             _say(f"{path} was changed by hand and is kept; the new one is {Path(name).name}.")
         try:
@@ -81,6 +75,12 @@ class Outputs:
         path = self.folder / name
         known = self._digests.get(name)
         return bool(known and path.is_file() and _digest(path.read_bytes()) in known)
+
+    def newest(self, name: str) -> Path:
+        """Return the file that `write` last made for this name, which may lie beside it."""
+        beside = self.folder.glob(Path(name).with_suffix(f".new*{Path(name).suffix}").as_posix())
+        written = [path for path in beside if self.holds(path.relative_to(self.folder).as_posix())]
+        return max([self.folder / name, *written], key=lambda path: path.stat().st_mtime_ns)
 
     def names(self) -> list[str]:
         """Return the names that this command has written, edited since or not."""

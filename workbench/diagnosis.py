@@ -1,6 +1,7 @@
-"""Verdicts, each with its reason and figures."""
+"""Verdicts, each with its reason, figures and findings."""
 
 import json
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, TextIO
@@ -8,27 +9,45 @@ from typing import Any, TextIO
 import numpy as np
 import pandas as pd
 
-from workbench.verdicts import CANNOT_TELL, FAULTS, GRADES, HEALTHY, WORST_FIRST
+from workbench.verdicts import (
+    CANNOT_TELL,
+    FAULTS,
+    GRADES,
+    HEALTHY,
+    MILD,
+    SEVERE,
+    WORST_FIRST,
+    worst_of,
+)
 
 __all__ = ["Diagnosis", "worst_first"]
 
 _WORDS = ["file", "verdict", "reason"]
 BATCH = 20_000  # entries encoded at once
-PERSISTS = 3  # graded rows in a row that show a fault to be more than a blip
+PERSISTS = 3  # successive windows that show a fault to be more than a blip
+STRAY_SHARE = 0.01  # of a sound machine's windows may raise an alarm by chance
+MOST_UNSEEN = 0.1  # of the running windows may follow the last graded one in a healthy file
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Diagnosis:
     """A verdict for each recording, window or row, in input order.
 
-    `table` has the columns `file`, `verdict` and `reason`, then one for each figure. Iterating
-    gives the entries that `workbench diagnose --json` prints.
+    `table` has the columns `file`, `verdict` and `reason`, then one for each figure, and last the
+    `findings`, as a tuple of `verdicts.Finding`. Iterating gives the entries that
+    `workbench diagnose --json` prints.
     """
 
     table: pd.DataFrame
 
+    def __post_init__(self) -> None:
+        nothing = pd.Series([()] * len(self.table), self.table.index, object)
+        findings = self.table.get("findings", nothing).astype(object).fillna(nothing)
+        table = self.table.drop(columns="findings", errors="ignore").assign(findings=findings)
+        object.__setattr__(self, "table", table)
+
     def __repr__(self) -> str:
-        return f"<Diagnosis: {', '.join(f'{n} {name}' for name, n in self.counts.items())}>"
+        return f"<Diagnosis: {self.tally}>"
 
     def __len__(self) -> int:
         return len(self.table)
@@ -45,12 +64,20 @@ class Diagnosis:
         found = self.table["verdict"].value_counts()
         return {verdict: int(found[verdict]) for verdict in WORST_FIRST if verdict in found}
 
-    def by_file(self) -> Iterator[dict[str, Any]]:
-        """Yield one entry for each file, however many rows it has.
+    @property
+    def tally(self) -> str:
+        """The counts in words, and how many entries have a finding."""
+        words = ", ".join(f"{n} {verdict}" for verdict, n in self.counts.items())
+        found = self.table["findings"].astype(bool).sum()
+        return f"{words}; {found} with a finding" if found else words
 
-        A file gets the worst grade that three graded rows in a row reach, or its last two, or half
-        of them. If only its last row is a fault, it is `cannot tell`. Every command, report and
-        panel that grades a file does so here.
+    def by_file(self) -> Iterator[dict[str, Any]]:
+        """Yield one entry for each file, however many windows or rows it has.
+
+        Windows in which the machine is `idle` are set aside. The file gets the worst grade, and
+        each finding, that persists among the others. It is `healthy` only if most of them were
+        graded, up to its end, and no unexplained change persists or ends it. Every command,
+        report and panel that grades a file does so here.
         """
         if self.table["file"].is_unique:
             return iter(self)
@@ -67,47 +94,107 @@ class Diagnosis:
     def _repr_html_(self) -> str:
         from workbench._pages import html_table
 
-        return html_table(self.table, rows=20)
+        named = [", ".join(f"{f.finding} ({f.grade})" for f in x) for x in self.table["findings"]]
+        return html_table(self.table.assign(findings=named), rows=20)
 
 
 def worst_first(diagnosis: Diagnosis, figure: str) -> pd.DataFrame:
-    """Return a row for each file, with its figures: by verdict, and then by this one, falling."""
-    rows = pd.DataFrame(entry | entry["figures"] for entry in diagnosis.by_file())
-    keys = pd.DataFrame({"rank": rows["verdict"].map(WORST_FIRST.index), "size": rows.get(figure)})
+    """Return a row for each file, with its figures: the worst first, then by this one, falling."""
+    entries = list(diagnosis.by_file())
+    rows = pd.DataFrame(entry | entry["figures"] for entry in entries)
+    ranks = [WORST_FIRST.index(worst_of(entry["verdict"], entry["findings"])) for entry in entries]
+    keys = pd.DataFrame({"rank": ranks, "size": rows.get(figure)})
     order = keys.sort_values(["rank", "size"], ascending=[True, False]).index
-    return rows.drop(columns="figures").loc[order]
+    return rows.drop(columns=["figures", "findings"]).loc[order]
 
 
 def _overall(rows: pd.DataFrame) -> dict[str, Any]:
-    """Return the typical row among those of the worst grade that persists, or that half reach."""
-    level = rows["verdict"].map({grade: i for i, grade in enumerate(GRADES)}).dropna().astype(int)
-    ending = rows["verdict"].iloc[1 - PERSISTS :]
-    if level.empty:  # the rows that came nearest to a grade say most, by their commonest reason
-        figures = rows.count(axis="columns")
-        fullest = rows[figures == figures.max()]
-        chosen = fullest[fullest["reason"] == fullest["reason"].mode()[0]]
+    """Return the entry that stands for all of a file's rows."""
+    if len(rows) == 1:
+        return next(_entries(rows))
+    running = rows[rows["idle"].isna()] if "idle" in rows else rows
+    findings = _lasting_findings(running)
+    if running["verdict"].isin(GRADES).any():
+        entry = _graded(running, changed=bool(findings))
     else:
-        half = level.quantile(0.5, interpolation="higher")
-        last = level.reindex(ending.index).fillna(0).min()  # the end cuts a run short
-        worst = max(half, last, level.rolling(PERSISTS).min().fillna(0).max())
-        chosen = rows.loc[level.index[level == worst]]
-    off_middle = (chosen.select_dtypes("number").rank(pct=True) - 0.5).abs().fillna(0.5)
-    entry = Diagnosis(chosen)[int(off_middle.sum(axis="columns").argmin())]
-    if entry["verdict"] == HEALTHY and ending.iloc[-1] in FAULTS:
-        entry = Diagnosis(rows)[-1] | {"verdict": CANNOT_TELL}
-        entry["reason"] += " Only the last row shows that, so it may be a glitch; measure again."
-    if len(rows) > 1:
-        tally = ", ".join(f"{n} {verdict}" for verdict, n in Diagnosis(rows).counts.items())
-        entry["reason"] += f" The file's {len(rows)} windows or rows read: {tally}."
-    return entry
+        entry = _commonest(running if len(running) else rows)
+    tally = ", ".join(f"{n} {verdict}" for verdict, n in Diagnosis(rows).counts.items())
+    entry["reason"] += f" The file's {len(rows)} windows or rows read: {tally}."
+    return entry | {"findings": findings}
+
+
+def _graded(running: pd.DataFrame, *, changed: bool) -> dict[str, Any]:
+    """Return the entry of a file that has graded rows. `changed` is whether a finding persists."""
+    is_graded = running["verdict"].isin(GRADES).to_numpy()
+    graded, ungraded = running[is_graded], running[~is_graded]
+    grade = _lasting_grade(graded["verdict"])
+    if grade == HEALTHY:
+        if graded["verdict"].iloc[-1] in FAULTS:
+            entry = next(_entries(graded.tail(1))) | {"verdict": CANNOT_TELL}
+            entry["reason"] += " Only the last row shows that, which may be chance; measure again."
+            return entry
+        unexplained = ungraded[ungraded["findings"].astype(bool)]
+        if len(unexplained) and (changed or unexplained.index[-1] == running.index[-1]):
+            return _commonest(unexplained)
+        if len(ungraded) > len(graded):
+            return _commonest(ungraded)
+        unseen = int(is_graded[::-1].argmax())
+        if unseen >= max(PERSISTS, MOST_UNSEEN * len(running)):
+            return _commonest(running.tail(unseen))
+    return _typical(graded[graded["verdict"] == grade])
+
+
+def _lasting_grade(grades: pd.Series) -> str:
+    """Return the worst grade that these successive windows persist in reaching."""
+    if _persists((grades == SEVERE).to_numpy()):
+        return SEVERE
+    return MILD if _persists(grades.isin(FAULTS).to_numpy()) else HEALTHY
+
+
+def _persists(shown: np.ndarray) -> bool:
+    """Whether something shows in three windows in a row, in the last two, or too often for chance.
+
+    Too often is in half of them, or over three standard deviations more often than strays do.
+    """
+    count, strays = shown.sum(), STRAY_SHARE * len(shown)
+    in_a_row = np.convolve(shown, np.ones(PERSISTS)).max() >= PERSISTS
+    often = 2 * count >= len(shown) or count > strays + 3 * math.sqrt(strays) + 1
+    return bool(in_a_row or often or shown[-2:].all())
+
+
+def _lasting_findings(running: pd.DataFrame) -> list[dict[str, str]]:
+    """Return each finding that persists, with its commonest reason at the grade that does."""
+    each = running["findings"].reset_index(drop=True).explode().dropna()
+    found = pd.DataFrame(each.tolist(), each.index, ["finding", "grade", "reason"])
+    lasting = []
+    for name, rows in found.groupby("finding", sort=False):
+        grade = _lasting_grade(rows["grade"].reindex(range(len(running))))
+        if grade in FAULTS:
+            reason = rows["reason"][rows["grade"] == grade].mode()[0]
+            lasting.append({"finding": name, "grade": grade, "reason": reason})
+    return lasting
+
+
+def _commonest(rows: pd.DataFrame) -> dict[str, Any]:
+    """Return a row with the commonest reason, among those that came nearest to a grade."""
+    figures = rows.count(axis="columns")
+    fullest = rows[figures == figures.max()]
+    return _typical(fullest[fullest["reason"] == fullest["reason"].mode()[0]])
+
+
+def _typical(rows: pd.DataFrame) -> dict[str, Any]:
+    """Return the row whose figures lie nearest to their medians."""
+    off_middle = (rows.select_dtypes("number").rank(pct=True) - 0.5).abs().fillna(0.5)
+    return next(_entries(rows.iloc[[off_middle.sum(axis="columns").argmin()]]))
 
 
 def _as_json(table: pd.DataFrame) -> str:
     """Return a comma and a line for each entry. Rows repeat values, so each is encoded once."""
 
     def encoded(column: pd.Series, *befores: str) -> tuple[np.ndarray, np.ndarray]:
-        codes, values = pd.factorize(column)  # a missing value gets -1, and so the last text
-        texts = [json.dumps(value) for value in values.tolist()]
+        codes, values = pd.factorize(column.to_numpy())  # a missing value gets the last text
+        plain = map(_as_dictionaries, values) if column.name == "findings" else values.tolist()
+        texts = [json.dumps(value) for value in plain]
         return codes, np.array([[*(one + text for text in texts), ""] for one in befores], object)
 
     parts = []
@@ -121,20 +208,26 @@ def _as_json(table: pd.DataFrame) -> str:
         codes, texts = encoded(column, key, f", {key}")
         parts.append(texts[follows, codes])
         follows |= codes >= 0
-    parts.append(np.array(["}}"], object).repeat(len(table)))
+    codes, texts = encoded(table["findings"], '}, "findings": ')
+    parts.append((texts[0] + "}")[codes])
     return "".join(np.column_stack(parts).ravel().tolist())
 
 
+def _as_dictionaries(findings: tuple[Any, ...]) -> list[dict[str, str]]:
+    return [finding._asdict() for finding in findings]
+
+
 def _figures(table: pd.DataFrame) -> pd.DataFrame:
-    return table.drop(columns=_WORDS).replace([np.inf, -np.inf], np.nan)
+    return table.drop(columns=[*_WORDS, "findings"]).replace([np.inf, -np.inf], np.nan)
 
 
 def _entries(table: pd.DataFrame) -> Iterator[dict[str, Any]]:
     figures = _figures(table)
     names = list(figures)
     columns = [figures[name].to_numpy(dtype=object, na_value=None).tolist() for name in names]
-    for file, verdict, reason, *values in zip(
-        *(table[name].tolist() for name in _WORDS), *columns, strict=True
+    for file, verdict, reason, findings, *values in zip(
+        *(table[name].tolist() for name in (*_WORDS, "findings")), *columns, strict=True
     ):
         known = {n: value for n, value in zip(names, values, strict=True) if value is not None}
-        yield {"file": file, "verdict": verdict, "reason": reason, "figures": known}
+        entry = {"file": file, "verdict": verdict, "reason": reason, "figures": known}
+        yield entry | {"findings": _as_dictionaries(findings)}

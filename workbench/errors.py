@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from numbers import Real
 
-__all__ = ["WorkbenchError", "check_choice", "check_rate", "listed"]
+__all__ = ["WorkbenchError", "check_choice", "check_rate", "counted", "listed"]
 
 
 class WorkbenchError(ValueError):
@@ -27,6 +27,11 @@ def check_rate(rate: object) -> None:
     """Raise unless `rate` is a positive, finite number."""
     if not isinstance(rate, Real) or not 0 < float(rate) < math.inf:
         raise WorkbenchError(f"The rate is {rate!r}; give a positive number of hertz.")
+
+
+def counted(count: int, noun: str) -> str:
+    """Return a count and its noun, as in "1 file" and "2 files"."""
+    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def listed(names: Sequence[str], most: int) -> str:

@@ -44,8 +44,8 @@ def sidebands(recording: Recording, **facts: float) -> dict[str, float]:
     """
     method = get_method("rotor-bars")
     row = method.measure(recording, facts, method.configure({})).iloc[0]
-    if row["obstacle"]:
-        raise WorkbenchError(row["obstacle"])
+    if row["unusable"]:
+        raise WorkbenchError(row["unusable"])
     return {name: float(row[name]) for name in ("slip", *LINES)}
 
 

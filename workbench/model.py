@@ -21,7 +21,7 @@ from workbench.verdicts import GRADES
 
 __all__ = ["Model", "load_model", "versions"]
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_BYTES = 256 * 2**20  # after decompression
 _MEMBER = "model.json"
 _LIBRARIES = (
@@ -91,9 +91,9 @@ def load_model(path: str | os.PathLike[str]) -> Model:
                 f"{FORMAT_VERSION}; upgrade workbench."
             )
         method = get_method(record["method"])
-        if version == 1:
-            record |= {"estimator": method.upgrade(record["estimator"]), "labels": {}}
-            record["ignored"] = []
+        if version < FORMAT_VERSION:
+            record = {"labels": {}, "ignored": []} | record
+            record["estimator"] = method.upgrade(record["estimator"], version)
         return Model(**record | {"estimator": _built(method.estimator, record["estimator"])})
     except WorkbenchError:
         raise
@@ -106,10 +106,17 @@ def load_model(path: str | os.PathLike[str]) -> Model:
 
 
 def _holds_model(path: str | os.PathLike[str]) -> bool:
-    """Whether the file is empty or begins as a model does, so that a cut-off one counts."""
-    with Path(path).open("rb") as file:
-        opening = file.read(64)
-    return not opening or (opening.startswith(b"PK") and _MEMBER.encode() in opening)
+    """Whether the file is empty, a model, or the beginning of one that was cut off."""
+    if not zipfile.is_zipfile(path):
+        with Path(path).open("rb") as file:
+            opening = file.read(64)
+        # A zip's first header has the length of its member's name at byte 26, and the name at 30.
+        return not opening or opening[26:40] == b"\x0a\0\0\0" + _MEMBER.encode()
+    with zipfile.ZipFile(path) as archive:
+        if archive.namelist() != [_MEMBER]:
+            return False
+        with archive.open(_MEMBER) as member:
+            return b'"estimator"' in member.read(MAX_BYTES)
 
 
 def _plain(value: Any) -> Any:

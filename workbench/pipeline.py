@@ -1,8 +1,7 @@
 """The one way through: recordings → feature table → model → diagnosis."""
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from datetime import datetime
 from functools import cache
@@ -83,8 +82,8 @@ def fit(
         raise WorkbenchError(" ".join(["Nothing could be read to fit on.", *unread["error"][:1]]))
     given = table["label"].dropna().unique() if "label" in table else ()
     labels = {tidy_label(label): read_label(label) for label in given if tidy_label(label)}
-    with _naming_a_lost_column():
-        estimator = chosen.fit(table.assign(label=labels_of(table)), recipe, seed, settings)
+    _check_columns(chosen, table)
+    estimator = chosen.fit(table.assign(label=labels_of(table)), recipe, seed, settings)
     used = table[~table["file"].isin(list(estimator.screened_))]
     numbers = used.filter(items=estimator.feature_names_in_).select_dtypes("number")
     return Model(
@@ -141,12 +140,14 @@ def pop_opening(options: dict[str, Any]) -> dict[str, Any]:
     return {name: options.pop(name) for name in OPENING if name in options}
 
 
-def open_saved(data: str, **opening: Any) -> Dataset:
-    """Open a path that a user typed, and refuse it at once if nothing is there."""
-    dataset = Dataset.open(data, **opening)
-    if not any(path.exists() for entry in dataset for path in entry.paths):
-        raise WorkbenchError(f"There is no file or folder {data}; check the path.")
-    return dataset
+def open_saved(data: Any, **opening: Any) -> Dataset:
+    """Open data as `Dataset.open` does, but refuse at once a path at which nothing lies."""
+    for item in data if isinstance(data, list | tuple) else [data]:
+        if isinstance(item, str | os.PathLike):
+            paths = (path for entry in Dataset.open(item, **opening) for path in entry.paths)
+            if not any(path.exists() for path in paths):
+                raise WorkbenchError(f"There is no file or folder {item}; check the path.")
+    return Dataset.open(data, **opening)
 
 
 def labels_of(table: pd.DataFrame) -> pd.Series:
@@ -188,10 +189,13 @@ def measure(method: Method, entry: Entry, settings: Any) -> tuple[pd.DataFrame, 
         rows = method.measure(recording, entry.facts, settings)
     except WorkbenchError as error:
         return pd.DataFrame({"error": [str(error)]}), start
+    except MemoryError:
+        why = "needs more memory than is free; close other programs, or judge a part with --span."
+        return pd.DataFrame({"error": [f"{entry.file} {why}"]}), start
     return rows.assign(file_notes=" ".join(recording.notes)) if recording.notes else rows, start
 
 
-def tabulate(entries: Iterable[Entry], parts: list[pd.DataFrame]) -> pd.DataFrame:
+def tabulate(entries: Iterable[Entry], parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """Join each entry's facts to its rows from `measure`. A feature outranks a fact's column."""
     rows = pd.concat(parts, ignore_index=True)
     facts = Dataset(entries).manifest
@@ -208,23 +212,21 @@ def judge(method: Method, table: pd.DataFrame, model: Model | None, settings: An
     unread = table["error"].notna()
     parts = [pd.DataFrame({"verdict": ERROR, "reason": table.loc[unread, "error"]})]
     if not unread.all():
-        with _naming_a_lost_column():
-            judged = method.judge(table[~unread], model.estimator if model else None, settings)
+        _check_columns(method, table)
+        judged = method.judge(table[~unread], model.estimator if model else None, settings)
         if "file_notes" in table:
             judged["reason"] += (" " + table["file_notes"][~unread].astype(object)).fillna("")
         parts = [*parts, judged] if unread.any() else [judged]
     return Diagnosis(table[["file"]].join(pd.concat(parts)))
 
 
-@contextmanager
-def _naming_a_lost_column() -> Iterator[None]:
+def _check_columns(method: Method, table: pd.DataFrame) -> None:
     """Explain a table that was edited, or made by another method or version."""
-    try:
-        yield
-    except KeyError as error:
+    if lost := [name for name in method.columns if name not in table]:
         raise WorkbenchError(
-            f"The feature table lacks the column {error}; make it again with `workbench features`."
-        ) from error
+            f"The feature table lacks the column {lost[0]!r}; make it again with "
+            "`workbench features`."
+        )
 
 
 def _ignored(method: Method, table: pd.DataFrame, estimator: Any) -> list[str]:

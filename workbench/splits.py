@@ -8,6 +8,7 @@ import pandas as pd
 
 from workbench.errors import WorkbenchError
 from workbench.pipeline import labels_of
+from workbench.places import canonical_name, written_name
 from workbench.verdicts import HEALTHY
 
 __all__ = [
@@ -127,8 +128,7 @@ def specimens_of(table: pd.DataFrame, by: str) -> pd.Series:
     """
     columns = table.reindex(columns=["group", "machine"] if by == "group" else [by])
     names = columns[next((name for name in columns if columns[name].nunique() > 1), by)]
-    spelt = names.astype(str).where(names.notna(), "").str.strip()
-    return spelt.groupby(spelt.str.casefold()).transform("first")
+    return names.map(written_name).groupby(names.map(canonical_name)).transform("first")
 
 
 def files_of(table: pd.DataFrame) -> pd.Series:

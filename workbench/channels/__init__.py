@@ -1,7 +1,13 @@
 """Which channel is which, and in what unit. No method chooses its channels for itself."""
 
 from workbench.channels._drive import axis_of, drive_signal, drive_temperatures
-from workbench.channels._phases import PHASE_MISMATCH, no_clear_current, phase_currents
+from workbench.channels._phases import (
+    REVERSALS,
+    are_three_phases,
+    no_clear_current,
+    phase_currents,
+    sum_to_zero,
+)
 from workbench.channels._roles import (
     channels_for,
     cutting_sensors,
@@ -9,12 +15,23 @@ from workbench.channels._roles import (
     names_for,
     resolve,
     role_of,
+    unread,
 )
-from workbench.channels._units import ROLE_UNITS, in_role_unit, is_unit, plain_unit, split_unit
+from workbench.channels._units import (
+    ROLE_UNITS,
+    in_role_unit,
+    is_unit,
+    motion_unit,
+    plain_unit,
+    split_unit,
+)
+from workbench.channels._vibration import VOLTS, vibration_channels
 
 __all__ = [
-    "PHASE_MISMATCH",
+    "REVERSALS",
     "ROLE_UNITS",
+    "VOLTS",
+    "are_three_phases",
     "axis_of",
     "channels_for",
     "cutting_sensors",
@@ -23,6 +40,7 @@ __all__ = [
     "in_role_unit",
     "is_unit",
     "logged_speed",
+    "motion_unit",
     "names_for",
     "no_clear_current",
     "phase_currents",
@@ -30,4 +48,7 @@ __all__ = [
     "resolve",
     "role_of",
     "split_unit",
+    "sum_to_zero",
+    "unread",
+    "vibration_channels",
 ]

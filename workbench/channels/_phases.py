@@ -22,11 +22,17 @@ MOST_RESIDUE = 0.1  # of the mean power: what unequal clamps and noise leave in 
 REVERSALS = np.array([[1, 1, 1], [-1, 1, 1], [1, -1, 1], [1, 1, -1]])  # a clamp may face either way
 COMPARED_SAMPLES = 4096  # give a correlation to within 0.02
 SCOPE_INPUT = re.compile(r"ch(an|annel)?[ _]?\w[ _]*(voltage|volts?)", re.IGNORECASE)
+# A current that is no phase's waveform: the neutral's, a part in the rotor's frame, or a level.
+_NO_PHASE = re.compile(r"neutral|earth|ground|leakage|^i ?[ndq]\b|rms|\b(avg|mean|eff|dc)\b")
+_NUMBERED_MACHINE = re.compile(r"\b(?:motor|mot|m|drive|axis|pump|fan) \d+")
 
 
 def phase_currents(recording: Recording) -> Recording:
     """Return one motor's currents. A clamp's channel may have no telling name, and be in volts."""
     if named := channels_for(recording, "current"):
+        waves = [name for name in named.channels if not _NO_PHASE.search(" ".join(words_of(name)))]
+        if waves and "current" not in recording.roles:
+            named = named[waves]
         owners = {_owner(name) for name in named.channels}
         if len(owners) > 1 and () not in owners and "current" not in recording.roles:
             raise WorkbenchError(
@@ -65,12 +71,21 @@ def _may_be_phases(unnamed: Recording) -> bool:
     sizes = np.sqrt(shared.diagonal())
     if not 0 < sizes.max() <= (PHASE_MISMATCH if len(sizes) == 3 else LIKE_SIZE) * sizes.min():
         return False
-    correlations = shared / np.outer(sizes, sizes)
     if len(sizes) == 2:
-        return PHASE_CORRELATION[0] <= abs(correlations[0, 1]) <= PHASE_CORRELATION[1]
+        return PHASE_CORRELATION[0] <= abs(shared[0, 1]) / sizes.prod() <= PHASE_CORRELATION[1]
+    return are_three_phases(unnamed)
+
+
+def are_three_phases(currents: Recording) -> bool:
+    """Whether there are three channels with one frequency, at a phase's angle to each other."""
+    machines = _NUMBERED_MACHINE.findall(" ".join(words_of(" ".join(currents.channels))))
+    if len(currents.channels) != 3 or len(set(machines)) > 1:
+        return False
+    shared = _covariance(currents.samples)
+    correlations = shared / (np.sqrt(np.outer(shared.diagonal(), shared.diagonal())) + 1e-300)
     # Of three waves with one frequency, any two give the third.
     apart = np.abs(correlations - np.eye(3)).max() <= MOST_CORRELATION
-    return apart and np.linalg.eigvalsh(correlations)[0] < MOST_UNSHARED
+    return bool(apart and np.linalg.eigvalsh(correlations)[0] < MOST_UNSHARED)
 
 
 def sum_to_zero(samples: np.ndarray) -> bool:

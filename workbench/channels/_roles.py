@@ -133,6 +133,13 @@ def candidates_for(recording: Recording, role: str) -> tuple[str, ...]:
     )
 
 
+def unread(recording: Recording, role: str) -> list[str]:
+    """Return the file's channels of this role that were not read, unless the user chose others."""
+    if role in recording.roles:
+        return []
+    return [name for name in recording.left_out if role_of(name.rpartition("/")[2]) == role]
+
+
 def is_plain(name: str) -> bool:
     """Whether the name of a current or voltage holds no word that could point past the motor."""
     words = set(words_of(split_unit(name)[0])) - _QUALIFIERS

@@ -47,6 +47,12 @@ _UNITS = {
     for spellings, size in sizes.items()
     for spelling in spellings.split()
 }
+# The units of a motion: how often each is differentiated from a displacement, and its size in SI.
+_MOTIONS: dict[int, dict[str, float]] = {
+    0: {"m": 1, "mm": 1e-3, "um": 1e-6, "mil mils": 25.4e-6},
+    1: {"m/s": 1, "mm/s mm/sec": 1e-3, "um/s": 1e-6, "in/s in/sec inch/s ips": 0.0254},
+    2: _SIZES["vibration"],
+}
 _ZEROS = dict.fromkeys(("k", "kelvin"), 273.15) | dict.fromkeys(
     ("°f", "f", "degf", "fahrenheit"), 32.0
 )
@@ -89,7 +95,20 @@ def split_unit(heading: str) -> tuple[str, str]:
 
 def is_unit(text: str) -> bool:
     """Whether this is a unit that machines are commonly measured in."""
-    return plain_unit(text) in _UNITS or bool(_OTHER_UNITS.fullmatch(plain_unit(text)))
+    plain = plain_unit(text)
+    return plain in _UNITS or bool(_OTHER_UNITS.fullmatch(plain) or motion_unit(plain))
+
+
+def motion_unit(unit: str) -> tuple[int, float] | None:
+    """Return what a unit of motion measures and its size in SI, or None for any other unit.
+
+    The first is 0 for a displacement, 1 for a velocity and 2 for an acceleration.
+    """
+    for order, sizes in _MOTIONS.items():
+        for spellings, size in sizes.items():
+            if plain_unit(unit) in spellings.split():
+                return order, size
+    return None
 
 
 def in_role_unit(value: float, unit: str, role: str) -> float | None:

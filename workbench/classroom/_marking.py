@@ -22,7 +22,6 @@ from workbench.errors import WorkbenchError, check_choice
 from workbench.io._sheets import read_sheet
 
 ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".gz", ".tgz")
-_UNLISTED = {"marks.csv": rb"student\W+marks\W+out_of", "feedback/*.txt": rb": \d+ of \d+"}
 
 
 @dataclass
@@ -54,7 +53,7 @@ def mark_class(folder: str | os.PathLike[str]) -> pd.DataFrame:
     handed_in = {_plain(path.name): path for path in root.glob("students/[!.]*")}
     folders = {s.folder: handed_in.pop(_plain(s.folder), None) for s in students}
     beside = _by_student(handed_in.values(), students)
-    outputs, marks = Outputs(root, "class", _UNLISTED), []
+    outputs, marks = Outputs(root, "class"), []
     for student in students:
         notebook, problems = _submission(folders[student.folder], student, students)
         problems += [

@@ -53,6 +53,8 @@ def main(words: Sequence[str] | None = None) -> int:
     except OSError as error:
         place = error.filename2 or error.filename or "a file or device"
         message, status = f"Cannot use {place} ({error.strerror or error}); check it and retry.", 1
+    except MemoryError:
+        message, status = "The memory ran out; close other programs, or give less data.", 1
     except KeyboardInterrupt:
         message, status = "Stopped.", 130
     print(f"workbench: {message}", file=sys.stderr)

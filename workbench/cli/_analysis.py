@@ -14,7 +14,7 @@ from workbench._parameters import typed
 from workbench.cli import _options
 from workbench.errors import WorkbenchError, listed
 from workbench.methods import get_method
-from workbench.verdicts import ERROR
+from workbench.verdicts import ERROR, with_findings
 
 LISTED = 200  # columns that `fit` names
 LONGEST_IN_SECONDS = 86_400  # a longer file is a logbook, whose rows go by their numbers
@@ -131,24 +131,25 @@ def fit(args: Namespace) -> None:
 
 def diagnose(args: Namespace) -> int:
     """Give a verdict and its reason for each recording, window or row."""
-    options = {"model": args.model} | _chosen(args)
     if args.report:
-        from workbench.report import write_condition_report
+        from workbench.report.condition import condition_report
 
-        diagnosis = write_condition_report(args.method, args.data, args.report, **options)
-        _options.say(f"Wrote {args.report}.")
+        path = Path(args.report)
+        diagnosis, path = condition_report(args.method, args.data, path, args.model, _chosen(args))
+        _options.say(f"Wrote {path}.")
     else:
-        diagnosis = wb.diagnose(args.method, args.data, **options)
+        diagnosis = wb.diagnose(args.method, args.data, model=args.model, **_chosen(args))
     table = diagnosis.table
     if args.json:
         diagnosis.write_json(sys.stdout)
     else:
         sys.stdout.writelines(_lines(table))
     if args.json or len(table) > 1:
-        _options.say(", ".join(f"{n} {verdict}" for verdict, n in diagnosis.counts.items()))
+        _options.say(diagnosis.tally)
     if not (args.json or table["file"].is_unique):
         for whole in diagnosis.by_file():
-            _options.say(f"{whole['file']} as a whole is {whole['verdict']}.")
+            headline = f"{whole['file']} as a whole is {whole['verdict']}."
+            _options.say(with_findings(headline, whole["findings"]))
     errors = table.loc[table["verdict"] == ERROR, "reason"]
     for error in errors:
         _options.say(f"workbench: {error}")
@@ -164,8 +165,9 @@ def _lines(table: Any) -> Iterator[str]:
         number=files.cumcount() + 1,
         seconds=rows["seconds"].where(files["seconds"].transform("max") < LONGEST_IN_SECONDS),
     )
-    names = ("file", "verdict", "reason", "several", "number", "seconds")
+    names = ("file", "verdict", "reason", "findings", "several", "number", "seconds")
     columns = (rows[name].tolist() for name in names)
-    for file, verdict, reason, several, number, seconds in zip(*columns, strict=True):
+    for file, verdict, reason, findings, several, number, seconds in zip(*columns, strict=True):
+        reason = with_findings(reason, [found._asdict() for found in findings])
         place = f" (row {number})" if math.isnan(seconds) else f" (at {seconds:.10g} s)"
         yield f"{file}: {verdict}. {reason}{place if several else ''}\n"

@@ -5,6 +5,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from workbench._outputs import Outputs
 from workbench.cli import _options
 from workbench.methods import NAMES
 from workbench.verdicts import CANNOT_TELL, MILD, SEVERE, WORST_FIRST
@@ -58,7 +59,7 @@ def fleet(args: Namespace) -> int:
     )
     counts = Counter(machine.standing.label for machine in machines)
     _options.say(f"Machines: {'; '.join(f'{n} {label}' for label, n in counts.items())}.")
-    print(Path(args.out) / "index.html")
+    print(Outputs(Path(args.out), "fleet").newest("index.html"))
     if not args.fail_on:
         return 0
     # A mild fault that was seen only once is below `mild`, since it raises no alarm.

@@ -32,6 +32,9 @@ def add_opening(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--rate", type=positive, metavar="HZ", help="where the file states none")
     group.add_argument("--speed", type=positive, metavar="RPM", help="measured or nameplate speed")
     group.add_argument("--poles", type=count, metavar="N", help="the motor's poles (not pairs)")
+    group.add_argument("--machine", metavar="NAME", help="the machine that was recorded")
+    group.add_argument("--point", metavar="NAME", help="where on it the sensor was")
+    group.add_argument("--time", metavar="WHEN", help='when, as in "2026-03-02 09:00"')
     group.add_argument(
         "--channel",
         type=pair,
@@ -52,10 +55,8 @@ def opening(args: argparse.Namespace) -> dict[str, Any]:
     channels: dict[str, list[str]] = {}
     for role, name in args.channel:
         channels.setdefault(role.lower(), []).append(name)
-    given = {
-        name: getattr(args, name)
-        for name in ("rate", "speed", "poles", "span", "columns", "encoding")
-    }
+    names = ("rate", "speed", "poles", "machine", "point", "time", "span", "columns", "encoding")
+    given = {name: getattr(args, name) for name in names}
     return {name: value for name, value in (given | {"channels": channels}).items() if value}
 
 

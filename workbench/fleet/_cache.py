@@ -4,6 +4,8 @@ import hashlib
 import json
 import sqlite3
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,8 @@ class Cache:
     """JSON values by name, each good only for the key it was stored with."""
 
     def __init__(self, path: Path) -> None:
-        try:
+        self._path = path
+        with self._explaining():
             self._store = sqlite3.connect(path, isolation_level=None)
             # Each value is safe from a kill once put, and no put waits for the disk.
             self._store.executescript(
@@ -24,22 +27,36 @@ class Cache:
                 "PRAGMA synchronous = NORMAL;"
                 "CREATE TABLE IF NOT EXISTS kept (name PRIMARY KEY, key, value)"
             )
-        except sqlite3.DatabaseError as error:
-            raise WorkbenchError(
-                f"{path} is damaged or is not a fleet's; move it and run again."
-            ) from error
 
     def get(self, name: str, key: str) -> Any:
         """Return the value, or None if there is none for this key."""
         query = "SELECT value FROM kept WHERE name = ? AND key = ?"
-        row = self._store.execute(query, (name, key)).fetchone()
+        with self._explaining():
+            row = self._store.execute(query, (name, key)).fetchone()
         return json.loads(row[0]) if row else None
 
     def put(self, name: str, key: str, value: Any) -> None:
-        self._store.execute("REPLACE INTO kept VALUES (?, ?, ?)", (name, key, json.dumps(value)))
+        with self._explaining():
+            self._store.execute(
+                "REPLACE INTO kept VALUES (?, ?, ?)", (name, key, json.dumps(value))
+            )
 
     def close(self) -> None:
         self._store.close()
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            raise WorkbenchError(
+                f"Cannot use {self._path} ({error}); free some space on its disk or check its "
+                "permissions, and run again to resume from here."
+            ) from error
+        except sqlite3.DatabaseError as error:
+            raise WorkbenchError(
+                f"{self._path} is damaged or is not a fleet's; move it and run again."
+            ) from error
 
 
 def key_of(*parts: Any) -> str:

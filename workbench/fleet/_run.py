@@ -4,7 +4,7 @@ import json
 import os
 import re
 import sys
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
@@ -15,28 +15,23 @@ from filelock import FileLock, Timeout
 
 from workbench._files import as_csv
 from workbench._outputs import Outputs
-from workbench.errors import WorkbenchError, check_choice
+from workbench.errors import WorkbenchError, check_choice, counted
 from workbench.fleet._cache import Cache, key_of
 from workbench.fleet._page import fleet_page
 from workbench.fleet._verdicts import Job, judge_all, last_known, plan, progress, settings_of
 from workbench.fleet._workers import Failure, Workers
 from workbench.io._manifest import recordings_in
 from workbench.io.dataset import Dataset, Entry
+from workbench.machines import Machine, Reading, advice_for, machines_of
 from workbench.model import versions
 from workbench.pipeline import settings_for
+from workbench.places import canonical_name
 from workbench.report.condition import condition_page
-from workbench.report.machines import Machine, oldest_first
 
 FORMAT_VERSION = 1  # of fleet.json
 REPORTS = ("flagged", "all", "none")
 SECONDS_PER_REPORT = 0.3
 _FILES = ("index.html", "fleet.csv", "fleet.json")
-_UNLISTED = {
-    "index.html": rb'<title>Fleet: .*<div class="quiet">workbench ',
-    "machines/*.html": rb'<div class="quiet">workbench ',
-    "fleet.csv": rb"^file,machine,method,time,verdict,reason",
-    "fleet.json": rb'"format_version".*"machines"',
-}
 
 
 def run_fleet(
@@ -69,21 +64,26 @@ def run_fleet(
         entries = [entry for entry in entries if entry.source not in tables]
     jobs = plan(entries, folder, method, model, settings or {})
     warnings = _unlisted(folder, out, entries)
-    Outputs(out, "fleet", _UNLISTED).claim(_FILES)
+    outputs = Outputs(out, "fleet")
+    if not outputs.names() and (old := _last_run(out / "fleet.json")):
+        reports_of_old = (f"machines/{Path(m['report']).name}" for m in old if m["report"])
+        outputs.adopt([*_FILES, *reports_of_old])
+    outputs.claim(_FILES)
     out.mkdir(parents=True, exist_ok=True)
     with _alone_in(out), closing(Cache(out / ".cache")) as store:
-        outputs = Outputs(out, "fleet", _UNLISTED)  # anew, as a run may have ended meanwhile
+        outputs = Outputs(out, "fleet")  # anew, as a run may have ended meanwhile
         outputs.remove_drafts()
         before = _last_run(out / "fleet.json")
         with Workers(scheduler, workers) as pool:
-            rows, machines, problems = _judge(jobs, store, pool, timeout)
+            readings, problems = _judge(jobs, store, pool, timeout)
+            machines = machines_of(readings)
             wanted = [m for m in machines if reports == "all" or m.standing.is_fault]
             wanted = [] if reports == "none" else wanted
             pages = _write_reports(wanted, outputs, store, pool, timeout)
         warnings += problems + _guesses(machines) + _gone(before or [], machines)
         for warning in warnings:
             print(warning, file=sys.stderr)
-        table = outputs.write("fleet.csv", as_csv(_table(jobs, rows)))
+        table = outputs.write("fleet.csv", as_csv(_table(readings, machines)))
         links = [pages.get(_page_of(machine), (None, "")) for machine in machines]
         page = fleet_page(folder.name, machines, links, warnings=warnings, table=table)
         outputs.write("index.html", page)
@@ -99,8 +99,8 @@ def _unlisted(folder: Path, out: Path, entries: list[Entry]) -> list[str]:
     if not found:
         return []
     return [
-        f"{len(found)} file(s) in the folder, such as {found[0].relative_to(folder)}, "
-        "are not judged; list them in its manifest.csv."
+        f"The run passes over {counted(len(found), 'file')} in the folder, such as "
+        f"{found[0].relative_to(folder)}; list each recording in its manifest.csv."
     ]
 
 
@@ -125,61 +125,61 @@ def _last_run(path: Path) -> list[dict[str, Any]] | None:
     raise WorkbenchError(f"{path} is damaged or from a newer workbench; upgrade, or remove it.")
 
 
-def _table(jobs: list[Job], rows: list[dict[str, Any]]) -> pd.DataFrame:
+def _table(readings: list[Reading], machines: list[Machine]) -> pd.DataFrame:
+    names = {id(reading): machine.name for machine in machines for reading in machine.history}
     return pd.DataFrame(
-        {"file": row["file"], "machine": job.machine, "method": job.setup.method}
-        | {name: row[name] for name in ("time", "verdict", "reason")}
-        | row["figures"]
-        for job, row in zip(jobs, rows, strict=True)
+        {
+            "file": reading.entry.file,
+            "machine": names[id(reading)],
+            "method": reading.method,
+            "time": reading.time,
+            "verdict": reading.verdict,
+            "reason": reading.reason,
+            "point": reading.place.spot,
+            "findings": "; ".join("{finding}: {grade}".format(**f) for f in reading.findings),
+            **reading.figures,
+        }
+        for reading in readings
     )
 
 
 def _judge(
     jobs: list[Job], store: Cache, pool: Workers, timeout: float
-) -> tuple[list[dict[str, Any]], list[Machine], list[str]]:
-    """Return each job's row, the machines with the worst first, and any trouble with a model."""
+) -> tuple[list[Reading], list[str]]:
+    """Return each job's reading, and any trouble with a model."""
     settings = {setup: settings_of(setup, store) for setup in {job.setup for job in jobs}}
     ready = [job for job in jobs if isinstance(settings[job.setup], dict)]
     judged = iter(judge_all(ready, store, pool, timeout))
-    rows = [
-        next(judged)
-        if isinstance(found := settings[job.setup], dict)
-        else last_known(job, found, store)
-        for job in jobs
-    ]
-    own = defaultdict(list)
-    for place in oldest_first([job.entry for job in jobs], rows):
-        rows[place]["file"] = jobs[place].entry.file
-        own[jobs[place].machine, jobs[place].setup.method].append(place)
-    machines = []
-    for (name, method), places in own.items():
-        entries, history = [jobs[p].entry for p in places], [rows[p] for p in places]
-        deciding = Machine(name, method, entries, history, None, {}).standing.deciding
-        setup = jobs[places[deciding]].setup
-        chosen = found if isinstance(found := settings[setup], dict) else settings_for(method)
-        machines.append(Machine(name, method, entries, history, setup.model, chosen))
-    problems = sorted({str(found) for found in settings.values() if not isinstance(found, dict)})
-    return rows, sorted(machines, key=lambda machine: machine.order), problems
+    readings, problems = [], set()
+    for job in jobs:
+        method, chosen = job.setup.method, settings[job.setup]
+        if isinstance(chosen, dict):
+            row = next(judged)
+        else:
+            problems.add(str(chosen))
+            row, chosen = last_known(job, chosen, store), settings_for(method)
+        readings.append(Reading(job.entry, method, **row, model=job.setup.model, settings=chosen))
+    return readings, sorted(problems)
 
 
 def _guesses(machines: list[Machine]) -> list[str]:
-    counts = Counter(machine.standing.guess for machine in machines if machine.standing.guess)
+    counts = Counter(why for m in machines for why in {fault.guess for _, fault in m.faults} if why)
     return [
-        f"{n} machine(s) keep a fault despite a better recording, as {why}."
+        f"A better recording does not clear the fault of {counted(n, 'machine')}, as {why}."
         for why, n in counts.items()
     ]
 
 
 def _gone(before: list[dict[str, Any]], machines: list[Machine]) -> list[str]:
-    now = {(machine.name, machine.method) for machine in machines}
-    names = [old["machine"] for old in before if (old["machine"], old["method"]) not in now]
+    now = {(canonical_name(m.name), r.method) for m in machines for r in m.history}
+    names = [m["machine"] for m in before if (canonical_name(m["machine"]), m["method"]) not in now]
     return [f"In the last run and no longer in the folder: {', '.join(names)}."] if names else []
 
 
 def _page_of(machine: Machine) -> str:
     """Return its report's place in the output folder. No name can reach outside it, or clash."""
     plain = "-".join(re.findall(r"[A-Za-z0-9]+", machine.name))[:40]
-    return f"machines/{plain or 'machine'}-{key_of(machine.name, machine.method)[:8]}.html"
+    return f"machines/{plain or 'machine'}-{key_of(machine.name, machine.is_named)[:8]}.html"
 
 
 def _write_reports(
@@ -210,7 +210,7 @@ def _write_reports(
 
 
 def _report_on(machine: Machine) -> str:
-    return condition_page([machine], f"{machine.name}: {machine.method}", back="../index.html")
+    return condition_page([machine], back="../index.html")
 
 
 def _write_record(
@@ -226,6 +226,17 @@ def _write_record(
             "change": machine.change,
             "recordings": len(machine.history),
             "report": link,
+            "advice": advice_for(machine),
+            "faults": [
+                {
+                    "method": fault.reading.method,
+                    "point": series.spot,
+                    "finding": fault.finding or None,
+                    "grade": fault.verdict,
+                    "reason": fault.reason,
+                }
+                for series, fault in machine.faults
+            ],
         }
         for machine, (link, _) in zip(machines, links, strict=True)
     ]

@@ -18,9 +18,10 @@ from workbench.errors import WorkbenchError
 from workbench.fleet._cache import Cache, digest_of, key_of, stamp_of
 from workbench.fleet._workers import Failure, Workers
 from workbench.io.dataset import Entry
+from workbench.machines import order_of, time_of
 from workbench.methods import NAMES, Method, get_method
 from workbench.model import Model, load_model, versions
-from workbench.report.machines import machine_names, oldest_first, time_of
+from workbench.places import Place
 from workbench.verdicts import CANNOT_TELL, ERROR
 
 # Rough costs, which only size the batches and decide whether a cluster pays.
@@ -85,7 +86,9 @@ def judge(item: tuple[list[Job], list[dict[str, list[Any]]]]) -> list[dict[str, 
     entries = [replace(job.entry, file=str(place)) for place, job in enumerate(jobs)]
     table = pipeline.tabulate(entries, [pd.DataFrame(columns) for columns in features])
     found = pipeline.judge(method, table, model, settings).by_file()
-    return [{name: row[name] for name in ("verdict", "reason", "figures")} for row in found]
+    return [
+        {name: row[name] for name in ("verdict", "reason", "figures", "findings")} for row in found
+    ]
 
 
 def plan(
@@ -120,8 +123,13 @@ def plan(
         return Setup(name, str(path) if path else None, values, key)
 
     return [
-        Job(entry, machine, setup(name, entry.facts.get("model")), key_of(name, entry))
-        for entry, name, machine in zip(entries, names, machine_names(entries), strict=True)
+        Job(
+            entry,
+            Place.of(entry.facts).key.machine or entry.file,
+            setup(name, entry.facts.get("model")),
+            key_of(name, entry),
+        )
+        for entry, name in zip(entries, names, strict=True)
     ]
 
 
@@ -163,7 +171,7 @@ def _last_name(job: Job) -> str:
 def judge_all(
     jobs: list[Job], store: Cache, workers: Workers, timeout: float
 ) -> list[dict[str, Any]]:
-    """Return each job's `time`, `verdict`, `reason`, `figures` and the `digest` of its file."""
+    """Return each job's `time`, `verdict`, `reason`, `figures`, `findings` and file's `digest`."""
     files = _measure(jobs, store, workers, timeout)
     rows: list[dict[str, Any]] = [
         _failed(found) | {"time": time_of(job.entry, None), "digest": None}
@@ -172,7 +180,9 @@ def judge_all(
         for job in jobs
     ]
     series = defaultdict(list)
-    for place in oldest_first([job.entry for job in jobs], rows):
+    for place in sorted(
+        range(len(jobs)), key=lambda at: order_of(jobs[at].entry, rows[at]["time"])
+    ):
         if rows[place]["digest"]:
             series[jobs[place].machine, jobs[place].setup].append(place)
 

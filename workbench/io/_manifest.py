@@ -4,7 +4,7 @@ import csv
 import os
 import re
 from collections.abc import Iterable, Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ from workbench.io._paths import inside, node
 from workbench.io._sheets import WORKBOOKS, Sheet, key_of, read_sheet
 from workbench.verdicts import tidy_label
 
-TEXT_COLUMNS = ("file", "label", "group", "machine", "method", "model", "channel", "span")
+TEXT_COLUMNS = ("file", "label", "group", "machine", "point", "method", "model", "channel", "span")
 NUMBER_COLUMNS = ("rate", "speed", "poles", "supply", "wear", "cutting_time")
 # Any other manifest column is an operating condition.
 KNOWN_COLUMNS = (*TEXT_COLUMNS, *NUMBER_COLUMNS, "run", "time")
@@ -36,6 +36,8 @@ _SPELLINGS = {
     "file": "|".join(_FILE_HEADINGS),
     "group": r"(group|specimen|tool|insert|cutter|drill|motor)_?(id|no|nr|number|name)?\.?",
     "machine": r"(machine|asset|equipment)_?(id|no|nr|number|name|tag)?\.?",
+    "point": r"(meas(\.|uring|urement)?_?|sensor_)?point_?(id|no|nr|number|name)?\.?"
+    "|(measuring|measurement|sensor)_(position|location)",
     "label": "class",
     "channel": "channels",
     "rate": "sampl(e|ing)_rate|rate_hz|fs",
@@ -216,6 +218,21 @@ def rows_from(pattern: str, found: Mapping[str, Mapping[str, str]]) -> list[Row]
     return _rows(pattern, texts, list(found), ".")
 
 
+def channel_cell(channels: Mapping[str, Iterable[str]]) -> str:
+    """Return the `channel` cell that chooses these channels, which are listed by role."""
+    choices = (f"{role}={name}" for role, names in channels.items() for name in names)
+    return "; ".join(choice.removeprefix("=") for choice in choices)
+
+
+def read_time(given: str | date) -> datetime:
+    """Return the moment that a user gave, read as a manifest's `time` is."""
+    text = str(given).strip()
+    with naming("The time", "date"):
+        if isinstance(moment := _times([text])[text], Unreadable):
+            raise Unreadable(f"is {text!r}, {moment}")
+    return moment
+
+
 def _rows(
     origin: str, texts: dict[tuple[str, str], list[str]], places: list[str], decimal: str
 ) -> list[Row]:
@@ -330,7 +347,7 @@ def _columns(sheet: Sheet, rows: list[list[str]]) -> dict[tuple[str, str], list[
     times = columns.get(("time", ""), [])
     if ("date", "") in columns and all(re.match(r"\d+:|$", time) for time in times):
         pairs = zip(columns.pop(("date", "")), times, strict=True)
-        columns["time", ""] = [f"{date} {time}".strip() for date, time in pairs]
+        columns["time", ""] = [f"{day} {time}".strip() for day, time in pairs]
     return columns
 
 

@@ -9,10 +9,11 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import date
 from functools import lru_cache
 from numbers import Real
 from pathlib import Path, PurePosixPath, PureWindowsPath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -32,7 +33,11 @@ if TYPE_CHECKING:
 
 __all__ = ["OPENING", "Dataset", "Entry", "write_csv"]
 
-OPENING = ("rate", "speed", "poles", "channels", "span", "columns", "encoding")  # of `Dataset.open`
+# The options of `Dataset.open`.
+OPENING = (
+    *("rate", "speed", "poles", "machine", "point", "time"),
+    *("channels", "span", "columns", "encoding"),
+)
 TIME_DECIMALS = 12
 _ABOUT_THE_SET = re.compile(r"(?i)index|labels?|meta.*|.*(info|description|summary|conditions)")
 
@@ -53,6 +58,12 @@ class Entry:
     problem: str = ""
     columns: tuple[str, ...] = ()
     encoding: str | None = None
+
+    @property
+    def row(self) -> dict[str, Any]:
+        """Its `file`, its facts and any choice of `channel`, as a manifest would list them."""
+        chosen = {"channel": _manifest.channel_cell(self.channels)} if self.channels else {}
+        return {"file": self.file, **self.facts, **chosen}
 
     @property
     def paths(self) -> list[Path]:
@@ -80,9 +91,8 @@ class Entry:
             roles = dict(self.channels)
             if alone := roles.pop("", ()):
                 roles = {role: resolve(recording, names) for role, names in roles.items()}
-                recording = recording[
-                    [*dict.fromkeys(sum(roles.values(), resolve(recording, alone)))]
-                ]
+                kept = dict.fromkeys(sum(roles.values(), resolve(recording, alone)))
+                recording = replace(recording[list(kept)], left_out=())
             recording = replace(recording, roles=roles)
         return recording.between(*self.span) if self.span else recording
 
@@ -103,6 +113,9 @@ class Dataset(Sequence[Entry]):
         rate: float | None = None,
         speed: float | None = None,
         poles: int | None = None,
+        machine: str | None = None,
+        point: str | None = None,
+        time: str | date | None = None,
         channels: Mapping[str, str | int | Sequence[str | int]] | None = None,
         span: tuple[float, float] | None = None,
         columns: str | Sequence[str] | None = None,
@@ -115,8 +128,11 @@ class Dataset(Sequence[Entry]):
         data
             A ZIP archive counts as a folder. A path may be a pattern, in which `*` is any text,
             `**` any folders, and a field such as `{label}` a fact: `rig/{label}/{group}_*.mat`.
+            A file takes its facts from a manifest that lists it, in its folder or the one above.
         rate, speed, poles
             In Hz, rpm and poles. They outrank a manifest's.
+        machine, point, time
+            Whose recordings they are, where on it the sensor was, and when. These outrank it too.
         channels
             The channels of each role, by name or by number from 1.
         span
@@ -133,7 +149,14 @@ class Dataset(Sequence[Entry]):
             )
         if span is not None and not (np.shape(span) == (2,) and 0 <= span[0] < span[1]):
             raise WorkbenchError(f"span is {span!r}; give a start and a later stop in seconds.")
-        given = {"rate": rate, "speed": speed, "poles": poles}
+        given: dict[str, Any] = {
+            "rate": rate,
+            "speed": speed,
+            "poles": poles,
+            "machine": machine,
+            "point": point,
+        }
+        given["time"] = _manifest.read_time(time) if time else None
         facts = {name: value for name, value in given.items() if value is not None}
         typed = columns.split(",") if isinstance(columns, str) else columns or ()
         headings = tuple(str(name).strip() for name in typed)
@@ -197,7 +220,7 @@ class Dataset(Sequence[Entry]):
         """A row for each recording: its file and facts."""
         import pandas as pd
 
-        return pd.DataFrame([{"file": entry.file, **entry.facts} for entry in self])
+        return pd.DataFrame([entry.row for entry in self])
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write each recording as CSV, and a manifest, to a new or empty folder."""
@@ -205,10 +228,24 @@ class Dataset(Sequence[Entry]):
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise WorkbenchError(f"{folder} is in use; choose a new or empty folder.")
         names = _distinct([MANIFEST, *(_csv_name(entry.file) for entry in self)])[1:]
+        rows = []
         for entry, name in zip(self, names, strict=True):
-            write_csv(folder / name, entry.load())
-        rows = [{"file": name, **entry.facts} for entry, name in zip(self, names, strict=True)]
+            recording = entry.load()
+            write_csv(folder / name, recording)
+            rows.append(replace(entry, file=name, channels=_chosen_in(recording, entry)).row)
         _manifest.write_manifest(folder / MANIFEST, rows)
+
+
+def _chosen_in(recording: Recording, entry: Entry) -> dict[str, tuple[str, ...]]:
+    """Return an entry's choice of channels as it applies to its loaded recording.
+
+    A name that a manifest's cell cannot hold is given by its number.
+    """
+    chosen = {role: resolve(recording, names) for role, names in recording.roles.items()}
+    if "" in entry.channels:
+        chosen[""] = recording.channels
+    numbers = {name: str(n) for n, name in enumerate(recording.channels, 1) if {*name} & {*",;="}}
+    return {role: tuple(numbers.get(n, n) for n in names) for role, names in chosen.items()}
 
 
 def _entries(
@@ -227,12 +264,42 @@ def _entries(
         elif _manifest.is_manifest(path):
             entries, path = _listed(path, encoding), path.parent
         elif not node(path).is_dir():
-            return [Entry(os.fspath(item), path)]
+            return _single(os.fspath(item), path, encoding)
         elif not (entries := _in_folder(path, encoding)):
             raise WorkbenchError(
                 f"{item} holds no recordings; put files such as CSV, MAT, TDMS or WAV in it."
             )
     return _under(path.as_posix(), entries) if prefixed and path.parts else entries
+
+
+def _single(name: str, path: Path, encoding: str | None) -> list[Entry]:
+    """Return a file's entry or, if a manifest nearby lists it, one for each of its rows there."""
+    whole = Path(os.path.abspath(path))  # noqa: PTH100 (a link is listed under its own name)
+    for folder in whole.parents[:2]:
+        with suppress(OSError):  # as for a folder that may not be listed
+            listing = _manifest_in(folder, folder.stat().st_mtime_ns)
+            listed = _by_path(listing, listing.stat().st_ctime_ns, encoding) if listing else {}
+            if rows := listed.get(whole):
+                names = _distinct([name] * len(rows))
+                return [replace(e, file=n, source=path) for e, n in zip(rows, names, strict=True)]
+    return [Entry(name, path)]
+
+
+@lru_cache(maxsize=16)
+def _manifest_in(folder: Path, modified: int) -> Path | None:
+    return _manifest.manifest_in(folder)
+
+
+@lru_cache(maxsize=4)
+def _by_path(listing: Path, changed: int, encoding: str | None) -> dict[Path, list[Entry]]:
+    """Return a manifest's entries by their paths. A shell may name thousands of its files."""
+    found: dict[Path, list[Entry]] = {}
+    try:
+        for entry in _listed(listing, encoding):
+            found.setdefault(_as_spelt(cast(Path, entry.source)), []).append(entry)
+    except WorkbenchError as error:
+        print(f"The manifest is not used. {error}", file=sys.stderr)
+    return found
 
 
 def _matched(pattern: Path, encoding: str | None) -> tuple[Path, list[Entry]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -16,21 +17,43 @@ if TYPE_CHECKING:  # the command line reads NAMES before it has loaded any libra
     from workbench.io.dataset import Dataset
     from workbench.recording import Recording
 
-__all__ = ["NAMES", "Indicator", "Method", "get_method"]
+__all__ = ["NAMES", "Advice", "Concern", "Indicator", "Method", "get_method"]
 
 NAMES = ("demagnetization", "rotor-bars", "tool-wear", "bearings")
 
 
 class Indicator(NamedTuple):
-    """The figure of a verdict that rises as the fault grows."""
+    """A figure that rises as a machine gets worse, which trends follow.
+
+    One with neither `edges` nor `edge_figures` has no scale of its own, and is followed as a
+    multiple of its first readings.
+    """
 
     figure: str
+    name: str  # in a sentence, after "the"
     label: str  # on an axis
-    text: str  # the format of one value
-    edges: tuple[str, ...]  # the settings at which mild begins, and severe if it decides that too
+    text: str  # the format of one value, as the reasons write it
+    edges: tuple[str, ...] = ()  # the settings at which mild begins, and severe if it decides that
+    edge_figures: tuple[str, ...] = ()  # figures that outrank those, where a verdict has them
+    limits: tuple[str, ...] = ("the alarm level", "the severe level")  # the edges in words
     reading: str = ""  # the manifest's column that holds its true value, if one can
     interval: tuple[str, ...] = ()  # the figures at the low and high ends of its interval
     step: float = 1.0  # with no severe edge, the rise that counts as much as from mild to severe
+
+
+class Advice(NamedTuple):
+    """What to do about a machine, and within how many days to measure it again."""
+
+    action: str
+    days: float = math.inf
+
+
+class Concern(NamedTuple):
+    """Something that can be wrong with a machine: a method's own fault, or one of its findings."""
+
+    headline: str  # a sentence that says that it is there, with no full stop
+    advice: Mapping[str, Advice]  # for each grade
+    figure: str = ""  # that a later recording must have to clear it; by default, any grade does
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,15 +69,16 @@ class Method:
     `feature_names_in_`, and with `screened_` for the files that it left out and why.
 
     `judge(table, estimator, settings)` gives `verdict`, `reason` and a column for each figure,
-    with the table's index. `estimator` is None only where `needs_model` is false.
+    with the table's index. It may add `findings`, a tuple of `verdicts.Finding` for each row, and
+    the figure `idle`, which is 1 where the machine does not seem to run. `estimator` is None only
+    where `needs_model` is false.
 
-    `upgrade(state)` turns an estimator's fields in model format 1 into today's.
+    `upgrade(state, version)` turns an estimator's fields in an older model format into today's.
     """
 
     name: str
     fault: str  # in plain words, to follow "No sign of"
-    finding: str  # a sentence that says that the fault is there, with no full stop
-    advice: Mapping[str, str]  # for each grade, what to do and when to measure again
+    concerns: Mapping[str, Concern]  # its own fault under "", and each finding by name
     unchecked: str  # a sentence on the faults that its verdict says nothing of
     needs: str  # a sentence on what to record, how long and how fast
     settings: type  # a frozen dataclass of bool, int, float and str fields, all with defaults
@@ -63,19 +87,26 @@ class Method:
     fit: Callable[[pd.DataFrame, str, int, Any], Any]
     estimator: type
     judge: Callable[[pd.DataFrame, Any, Any], pd.DataFrame]
-    indicator: Indicator
+    indicators: tuple[Indicator, ...]  # that of its own fault first
     simulator: str  # a module of `workbench.simulate`, with `example(seed)` and `demo(grade)`
     notebook: str  # in `notebooks`
-    upgrade: Callable[[dict[str, Any]], dict[str, Any]] = dict
+    upgrade: Callable[[dict[str, Any], int], dict[str, Any]] = lambda state, version: state
     demo_settings: Mapping[str, Any] = field(default_factory=dict)  # that `demo`'s machine needs
+    columns: tuple[str, ...] = ()  # that `measure` always gives, and a saved table must have
     notes: tuple[str, ...] = ()  # columns of words from `measure`, which are no user's
     needs_model: bool = True
     recipes: tuple[str, ...] = ("recommended",)
     # What `evaluate` scores, by name, each with its keywords for `fit`.
     contenders: Mapping[str, Mapping[str, Any]] = field(default_factory=lambda: {"recommended": {}})
     healthy_only: bool = False  # it learns from one machine's healthy rows, and serves no other
+    consumable: bool = False  # its specimens wear out in turn, so a later one replaces an earlier
     folds: int = 3  # the most that `evaluate` splits specimens into
     published: str = ""  # its paper's result; a method with one is among the default reports
+
+    @property
+    def indicator(self) -> Indicator:
+        """The indicator of its own fault."""
+        return self.indicators[0]
 
     @property
     def setting_types(self) -> dict[str, type]:
@@ -94,7 +125,10 @@ class Method:
 
     @property
     def figures(self) -> str:
-        """The module whose `evidence(entry, history, model, settings)` draws a verdict's cause."""
+        """The module whose `evidence(entry, history, model, settings)` draws a verdict's cause.
+
+        It may have such a function for a finding too, as `vibration_evidence` is.
+        """
         return f"workbench.plots.{self.name.replace('-', '_')}"
 
     def example(self, seed: int = 0) -> Dataset:

@@ -11,14 +11,8 @@ from workbench.errors import WorkbenchError
 
 def records(table: pd.DataFrame, words: Iterable[str]) -> list[dict[str, Any]]:
     """Return the rows as dictionaries. Empty `words`, which a CSV file makes NaN, are "" again."""
-    rows = [dict(zip(table.columns, row, strict=True)) for row in table.to_numpy(object)]
+    rows = [dict(zip(map(str, table.columns), row, strict=True)) for row in table.to_numpy(object)]
     return [row | {name: "" for name in words if pd.isna(row.get(name))} for row in rows]
-
-
-def machine_of(row: Mapping[str, Any]) -> str:
-    """Return the name of the row's machine or group, or "" if it has none."""
-    name = next((row[key] for key in ("machine", "group") if pd.notna(row.get(key))), "")
-    return f"{name:.0f}" if isinstance(name, float) and name.is_integer() else str(name)
 
 
 def number(facts: Mapping[str, Any], name: str) -> float:

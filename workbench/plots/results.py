@@ -3,43 +3,58 @@
 from collections.abc import Mapping
 from importlib import import_module
 from itertools import cycle
+from pathlib import Path
 from typing import Any
 
 import holoviews as hv
+import numpy as np
 import pandas as pd
 
 from workbench._pages import COLOURS, INK, MARKERS, SERIES
 from workbench.diagnosis import Diagnosis, worst_first
 from workbench.evaluation import Evaluation, counts_of
 from workbench.io.dataset import Dataset
-from workbench.methods import Indicator, get_method
+from workbench.machines import Trend
+from workbench.methods import get_method
 from workbench.model import Model
-from workbench.plots.theme import grade_lines, styled
-from workbench.verdicts import ERROR
+from workbench.plots.theme import styled
+from workbench.verdicts import ERROR, FAULTS, GRADES
 
-__all__ = ["evidence", "history", "mistakes", "ranking", "scores", "sweep_lines"]
+__all__ = ["evidence", "mistakes", "ranking", "scores", "sweep_lines", "trend"]
 
 
-def history(table: pd.DataFrame, indicator: Indicator, edges: tuple[float, ...]) -> Any:
-    """Draw each row's indicator by its verdict, with the grades' `edges`, or return None."""
-    if indicator.figure not in table:
-        return None
-    dated = table["time"].notna().all()
-    x = hv.Dimension("when", label="Time" if dated else "Recording, oldest first")
-    when = pd.to_datetime(table["time"]) if dated else range(1, len(table) + 1)
-    rows = table.assign(when=when).dropna(subset=indicator.figure)
-    y = hv.Dimension(indicator.figure, label=indicator.label)
-    marks = [
-        hv.Scatter(part, x, [y, "file"], label=verdict).opts(
-            color=COLOURS[verdict], marker=MARKERS[verdict], size=9, tools=["hover"], padding=0.1
+def trend(course: Trend) -> Any:
+    """Draw an indicator's samples by their grade, with its limits named in the legend."""
+    samples, indicator = course.samples, course.indicator
+    dated = all(sample.reading.date for sample in samples)
+    rows = pd.DataFrame(
+        {
+            "when": sample.reading.date if dated else number,
+            "value": sample.value,
+            "file": Path(sample.reading.entry.file).name,
+            "grade": GRADES[sum(sample.value >= edge for edge in sample.edges)],
+        }
+        for number, sample in enumerate(samples, 1)
+    )
+    x = hv.Dimension("when", label="Date" if dated else "Recording, oldest first")
+    y = hv.Dimension("value", label=indicator.label)
+    layers = [hv.Curve(rows, x, y).opts(color="#B8BDC4", line_width=1, padding=0.05)]
+    for grade, part in rows.groupby("grade"):
+        dots = hv.Scatter(part, x, [y, "file"])
+        layers.append(
+            dots.opts(color=COLOURS[grade], marker=MARKERS[grade], size=8, tools=["hover"])
         )
-        for verdict, part in rows.groupby("verdict")
-    ]
-    line = hv.Curve(rows, x, y).opts(color="#B8BDC4", line_width=1, padding=0.1)
-    low, high = min(rows[y.name].min(), edges[0]), max(rows[y.name].max(), edges[-1])
-    room = (high - low) / 10
-    figure = hv.Overlay([line, *marks, *grade_lines(*edges)])
-    return styled(figure, height=240, title="Trend", ylim=(low - room, high + room))
+    edges = np.array([sample.edges for sample in samples])
+    for grade, name, edge in zip(FAULTS, indicator.limits, edges.T, strict=False):
+        limit = hv.Curve((rows["when"], edge), x, y, label=name.removeprefix("the "))
+        layers.append(
+            limit.opts(color=COLOURS[grade], line_dash="dashed", interpolation="steps-mid")
+        )
+    low, high = min(rows["value"].min(), edges.min()), max(rows["value"].max(), edges.max())
+    room = (high - low) / 8 or 1
+    title = f"Trend of the {indicator.name}: now {course.text}"
+    look = {"ylim": (low - room, high + room), "xlabel": "" if dated else x.label}
+    return styled(hv.Overlay(layers), height=170, title=title, shared_axes=False, **look)
 
 
 def scores(evaluation: Evaluation, title: str = "Held-out scores") -> Any:

@@ -10,19 +10,20 @@ import pandas as pd
 from workbench._pages import COLOURS, INK, MARKERS, SERIES
 from workbench.diagnosis import Diagnosis, worst_first
 from workbench.io.dataset import Dataset, Entry
-from workbench.methods._rows import machine_of
+from workbench.methods.rotor_bars._pairs import CAGE_LINES
 from workbench.methods.rotor_bars._spectrum import DEEPEST, decibels
-from workbench.methods.rotor_bars.features import Analysis, analyse, row
+from workbench.methods.rotor_bars.features import Analysis, analyse, currents_of, row
 from workbench.methods.rotor_bars.paper import LabelledMap
 from workbench.methods.rotor_bars.settings import SOUND_DB, Settings
-from workbench.methods.rotor_bars.verdict import levels_for
+from workbench.methods.rotor_bars.verdict import case_of
 from workbench.model import Model
+from workbench.places import Place
 from workbench.plots import som
 from workbench.plots.signals import thin
 from workbench.plots.theme import grade_lines, styled
 from workbench.verdicts import CANNOT_TELL, ERROR, FAULTS, GRADES, HEALTHY, MILD
 
-__all__ = ["contrast", "evidence", "levels", "path", "spectra"]
+__all__ = ["contrast", "evidence", "levels", "path", "spectra", "unbalance_evidence"]
 
 POINTS = 1200
 LEAST_SPAN = 0.3  # orders either side of a harmonic
@@ -43,13 +44,16 @@ def evidence(entry: Entry, history: pd.DataFrame, model: Model | None, settings:
     found = analyse(recording, entry.facts, settings)
     if not (found.spectrum and found.pairs):
         return recording.plot()
-    values = {**entry.facts, **row(found)}
-    fitted: Any = model and model.estimator
-    limit = (fitted.levels if fitted else levels_for)(values, settings).alarm
+    values = entry.row | row(found)
+    reference = model.estimator.reference(values, settings) if model else None
+    limit = case_of(values, settings, reference).alarm_db
     _, cage, _, suspect, load = found.pairs
     marks: dict[str, dict[float, str]] = {"cage lines": {}, "undecided": {}, "not the cage's": {}}
+    # The cage's lines are shown by the fifth harmonic, unless they stand out more by the seventh.
+    strengths = {h: found.spectrum.at(h - 2 * k * cage.slip) for h, k in CAGE_LINES[::2] if cage}
+    harmonic = 7 if cage and cage.cage and strengths[7] > strengths[5] else 5
     if cage:
-        ks = [(1, -1), (1, 1), (5, -2), (5, -3)]
+        ks = [(1, -1), (1, 1), *((h, -k) for h, k in CAGE_LINES if h == harmonic)]
         marks["cage lines"] = {h + 2 * k * cage.slip: f"({h}{2 * k:+}s)f" for h, k in ks}
     for name, pair in {"undecided": suspect, "not the cage's": load}.items():
         if pair and decibels(pair.level) >= min(limit, SOUND_DB):
@@ -63,12 +67,32 @@ def evidence(entry: Entry, history: pd.DataFrame, model: Model | None, settings:
     alarm = alarm.relabel("alarm level").opts(color=COLOURS[MILD], line_dash="dashed")
     floor = 10 * np.floor(values["noise_db"] / 10) - 10
     near = _panel(found, 1, span, marks) * alarm
-    panels = [styled(near, title=entry.file, height=260, ylim=(floor, 5), **_AXES)]
-    if found.spectrum.top > 5:
-        fifth = _panel(found, 5, span, marks)
-        look = {"title": "About the fifth harmonic", "show_legend": False, "ylim": (floor, -15)}
-        panels.append(styled(fifth, height=200, **_AXES).opts(**look))
+    panels = [styled(near, title="About the supply", height=240, ylim=(floor, 5), **_AXES)]
+    if found.spectrum.top > harmonic:
+        title = f"About the {'fifth' if harmonic == 5 else 'seventh'} harmonic"
+        look = {"title": title, "show_legend": False, "ylim": (floor, -15)}
+        panels.append(
+            styled(_panel(found, harmonic, span, marks), height=180, **_AXES).opts(**look)
+        )
     return hv.Layout(panels).cols(1).opts(sizing_mode="stretch_width", shared_axes=False)
+
+
+def unbalance_evidence(entry: Entry, history: Any, model: Any, settings: Settings) -> Any:
+    """Draw three cycles of the phase currents, in which an unbalance shows as unequal heights."""
+    recording = entry.load()
+    supply, currents = analyse(recording, entry.facts, settings).supply, currents_of(recording)
+    assert supply and currents.three is not None
+    shown = currents.three[:, : round(3 * recording.require_rate() / supply.hz)]
+    milliseconds = 1000 * np.arange(shown.shape[1]) / recording.require_rate()
+    curves = [
+        hv.Curve((milliseconds, x), "ms", "current", label=f"phase {number}")
+        for number, x in enumerate(shown, 1)
+    ]
+    axes = {
+        "xlabel": "Time (ms)",
+        "ylabel": f"Current ({currents.phases.units[0] or 'as recorded'})",
+    }
+    return styled(hv.Overlay(curves), title="The three phases", height=200, **_AXES | axes)
 
 
 def contrast(dataset: Dataset, diagnosis: Diagnosis) -> Any:
@@ -80,9 +104,7 @@ def contrast(dataset: Dataset, diagnosis: Diagnosis) -> Any:
     entries = [by_name[file] for file in files["file"][files["verdict"] != ERROR][:1]]
     healthy = [by_name[file] for file in files["file"][files["verdict"] == HEALTHY]]
     if healthy and files["verdict"].iloc[0] in FAULTS:
-        same = [
-            e for e in healthy if machine_of(e.facts) == machine_of(entries[0].facts)
-        ] or healthy
+        same = [e for e in healthy if _motor(e.facts) == _motor(entries[0].facts)] or healthy
         entries.append(same[len(same) // 2])
     curves = [curve.relabel(file) for file, curve in _curves(entries)]
     look: dict[str, Any] = {"title": "Spectra about the supply", "ylim": (-100, 5)}
@@ -130,7 +152,7 @@ def path(trained: LabelledMap, table: pd.DataFrame) -> tuple[Any, str]:
 
     Also say which recordings those are. There is no path unless a motor is named for several.
     """
-    motors = table.apply(machine_of, axis="columns")
+    motors = table.apply(_motor, axis="columns")
     rows = table[(motors == motors[table["(1-2s)f"].idxmax()]) & (motors != "")]
     if len(rows) < 2:
         return None, "A path needs several recordings with the same `machine` or `group`."
@@ -138,6 +160,10 @@ def path(trained: LabelledMap, table: pd.DataFrame) -> tuple[Any, str]:
     background = som.labelled(trained.grid, trained.labels, None, "")
     figure = som.path(background, trained.grid, trained.place(rows)["unit"].to_numpy())
     return figure, f"From {rows['file'].iloc[0]} to {rows['file'].iloc[-1]}."
+
+
+def _motor(facts: Mapping[str, Any]) -> str:
+    return Place.of(facts).key.machine
 
 
 def _panel(found: Analysis, harmonic: int, span: float, marks: dict[str, dict[float, str]]) -> Any:

@@ -25,10 +25,6 @@ from workbench.pipeline import open_saved, settings_for
 from workbench.report._notebooks import Notebook, default_reports, open_notebook
 
 Result = dict[str, Any]
-_PAGE = rb'<title>(?!Fleet: ).*<div class="quiet">workbench '
-_RESULT = rb'"headline".*"scores".*"versions"'
-_UNLISTED = {"*.html": _PAGE, "sweep/*.html": _PAGE, "*.json": _RESULT, "sweep/*.json": _RESULT}
-_UNLISTED |= {"sweep.csv": rb"^(report,|\s*$)"}
 _NO_RESULT: Result = {"verdict": None, "headline": "", "data": "", "verdicts": [], "scores": {}}
 
 
@@ -126,7 +122,7 @@ def _check_inputs(method: str, values: dict[str, Any]) -> None:
 
 def claimed(out: Path, runs: Sequence[Run], *others: str) -> Outputs:
     """Return the output folder, once it is sure that the runs overwrite no file of the user's."""
-    outputs = Outputs(out, "report", _UNLISTED)
+    outputs = Outputs(out, "report")
     files = [f"{run.stem}.{suffix}" for run in runs for suffix in ("html", "json")]
     files += [f"{run.stem}-{table}.csv" for run in runs for table in ("scores", "verdicts")]
     outputs.claim(["index.html", *files, *others])
@@ -146,11 +142,9 @@ def perform(runs: Sequence[Run], outputs: Outputs, *, code: bool) -> list[Result
         try:
             with kernel(preload="workbench.widgets" if run.notebook.edition else "") as manager:
                 kernels.append(manager.provisioner.process)
-                result = _report(run, outputs, code, manager, lambda **_: progress.update())
+                return _report(run, outputs, code, manager, lambda **_: progress.update())
         except WorkbenchError as error:
             return str(error)
-        progress.write(f"Wrote {outputs.folder / run.stem}.html", file=sys.stderr)
-        return result
 
     with progress, ThreadPoolExecutor(cores()) as pool:
         try:
@@ -190,7 +184,8 @@ def _report(run: Run, outputs: Outputs, code: bool, manager: Any, on_cell: Calla
     parameters |= run.parameters
     title = _export.title_of(executed) or run.notebook.name
     listed = parameters | {"data": result["data"]} if result["data"] else parameters
-    outputs.write(f"{run.stem}.html", _export.page(executed, listed, code=code, title=title))
+    page = outputs.write(f"{run.stem}.html", _export.page(executed, listed, code=code, title=title))
+    tqdm.write(f"Wrote {outputs.folder / page}", file=sys.stderr)
     result |= {"title": title, "parameters": parameters, "versions": versions()}
     outputs.write(f"{run.stem}.json", json.dumps(result, indent=2, default=str))
     scores = [{"score": name} | score for name, score in result["scores"].items()]

@@ -1,7 +1,7 @@
 """The condition report: what is wrong with a machine, why, and what to do about it."""
 
 import os
-from collections import defaultdict
+import re
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -16,21 +16,23 @@ from workbench._outputs import Outputs
 from workbench._pages import render
 from workbench.channels import resolve
 from workbench.diagnosis import Diagnosis
-from workbench.errors import WorkbenchError
+from workbench.errors import WorkbenchError, counted, listed
 from workbench.io.dataset import KNOWN_COLUMNS, Dataset, Entry
-from workbench.methods import NAMES, Method, get_method
+from workbench.machines import Machine, Reading, Series, Standing, advice_for, machines_of, time_of
+from workbench.methods import get_method
 from workbench.model import Model, versions
 from workbench.recording import Recording
-from workbench.report.machines import Machine, machine_names, oldest_first, time_of
-from workbench.verdicts import CANNOT_TELL, ERROR, GRADES, HEALTHY, WORST_FIRST
+from workbench.verdicts import CANNOT_TELL, ERROR, HEALTHY, WORST_FIRST, worst_of
 
-__all__ = ["condition_page", "write_condition_report"]
+__all__ = ["condition_page", "condition_report", "write_condition_report"]
 
 MOST_MACHINES = 10  # that a folder's report goes into, after its table of every file
 MOST_PRINTED = 100  # rows of that table
 MOST_CHANNELS = 12
 DAY = 86_400  # seconds
 _DRAWING = Lock()  # HoloViews keeps every figure's options in one store, which threads share
+# What marks a remedy as meant for whoever runs the program, and not for the report's reader.
+_FOR_THE_OPERATOR = re.compile(r"--[a-z]|-p \w|`|\w=\w|\b(manifest|model|fit|column|rename)\b")
 
 
 def write_condition_report(
@@ -48,147 +50,215 @@ def write_condition_report(
     method, data, model, **options
         As for `diagnose`.
     path
-        The HTML file to write. Only an earlier, unedited report is replaced.
+        The HTML file to write. Only an earlier, unedited report is replaced, and not even that
+        if a path is mistyped or nothing can be read.
     """
-    path = Path(path)
+    return condition_report(method, data, Path(path), model, options)[0]
+
+
+def condition_report(
+    method: str, data: Any, path: Path, model: pipeline.ModelSource, options: dict[str, Any]
+) -> tuple[Diagnosis, Path]:
+    """Do `write_condition_report`'s work, and also return the path that was in fact written."""
     if path.suffix.lower() not in (".html", ".htm"):
         raise WorkbenchError(f"{path.name} must end in .html; for a PDF, print it from a browser.")
-    outputs = Outputs(path.parent, "diagnose", {})
+    outputs = Outputs(path.parent, "diagnose")
     outputs.claim([path.name])
-    fitted = pipeline.model_for(get_method(method), model)
+    record = get_method(method)
+    fitted = pipeline.model_for(record, model)
     opening = pipeline.pop_opening(options)
     settings = pipeline.settings_for(method, fitted, **options)
-    table = feature_table(data, get_method(method), fitted.features if fitted else ())
-    dataset = Dataset.open(data, **opening) if table is None else _rows_as_entries(table)
-    judged = dataset if table is None else table
-    diagnosis = pipeline.diagnose(method, judged, model=fitted, **settings)
-    machines = _machines(method, dataset, diagnosis, model, settings)
-    subject = machines[0].name if len(machines) == 1 else f"{len(machines)} machines"
-    title = f"Condition of {subject}"
-    outputs.write(path.name, condition_page(machines, title))
-    return diagnosis
+    chosen = record.configure(settings)
+    if (table := feature_table(data, record, fitted.features if fitted else ())) is not None:
+        dataset = Dataset.open(_rows_as_entries(table), **opening)
+        starts = [None] * len(dataset)
+    else:
+        dataset = pipeline.open_saved(data, **opening)
+        parts, starts = zip(*(pipeline.measure(record, e, chosen) for e in dataset), strict=True)
+        table = pipeline.tabulate(dataset, parts)
+    diagnosis = pipeline.judge(record, table, fitted, chosen)
+    if set(diagnosis.counts) == {ERROR}:
+        raise WorkbenchError(f"No report is written. {diagnosis[0]['reason']}")
+    said = {entry.pop("file"): entry for entry in diagnosis.by_file()}
+    machines = machines_of(
+        Reading(
+            entry,
+            method,
+            **said[entry.file],
+            time=time_of(entry, start),
+            digest=repr(said[entry.file]["figures"]),  # a copy has the same figures
+            model=model,
+            settings=settings,
+        )
+        for entry, start in zip(dataset, starts, strict=True)
+    )
+    return diagnosis, path.parent / outputs.write(path.name, condition_page(machines))
 
 
-def condition_page(machines: list[Machine], title: str, *, back: str = "") -> str:
+def condition_page(machines: list[Machine], *, back: str = "") -> str:
     """Return the report on these machines, worst first, which has a link to the page `back`."""
     shown = ([m for m in machines if m.standing.is_fault] or machines[:1])[:MOST_MACHINES]
-    files = [(machine, row) for machine in machines for row in reversed(machine.history)]
-    files.sort(key=lambda pair: WORST_FIRST.index(pair[1]["verdict"]))
-    first = machines[0]
-    defaults = pipeline.settings_for(first.method) if first.method in NAMES else {}
-    model = "unsaved" if isinstance(first.model, Model) else Path(first.model or "none").name
-    made = {"method": first.method, "model": model}
-    made |= {name: value for name, value in first.settings.items() if value != defaults.get(name)}
+    files = [_listed(reading) for machine in machines for reading in reversed(machine.history)]
+    files.sort(key=lambda row: WORST_FIRST.index(row["grade"]))
+    title = f"Condition of {machines[0].name}" if machines[0].is_named else "Condition report"
     return render(
         "condition",
-        title=title,
+        title=title if len(machines) == 1 else f"Condition of {len(machines)} machines",
         back=back,
         files=files,
         printed=MOST_PRINTED,
         machines=len(machines),
-        sections=[_section(m, headed=len(machines) > 1) for m in shown],
-        made=made,
+        sections=[_section(machine, headed=len(machines) > 1) for machine in shown],
         version=versions().get("fault-workbench", ""),
     )
 
 
 def _section(machine: Machine, *, headed: bool) -> str:
-    now, method = machine.standing, get_method(machine.method) if machine.method in NAMES else None
-    entry, row = machine.entries[now.deciding], machine.history[now.deciding]
-    recording = None
-    with suppress(WorkbenchError):  # the reason already says why it cannot be read
-        recording = entry.load()
-    findings = {
-        ERROR: "The recording could not be judged",
-        CANNOT_TELL: "This recording cannot settle it",
-        HEALTHY: f"No sign of {method and method.fault}",
-    }
-    advice = method.advice.get(now.verdict) if method and not now.out_of_date else None
-    first = "Record it again." if now.out_of_date else "Follow the reason above, or record again."
+    """Return one machine's answer, and then the evidence at each of its points."""
+    first = machine.series[0]
+    faults = machine.faults or [(first, first.verdict)]
+    said = [standing for _, standing in faults]
     return render(
         "machine",
-        machine=machine,
-        method=method,
+        name=machine.name if machine.is_named else Path(machine.name).name,
+        standing=machine.standing,
         headed=headed,
-        row=row,
-        time=row["time"] or time_of(entry, recording.start if recording else None),
-        recording=recording,
-        signals=_signals(recording) if recording else "",
-        finding=findings.get(now.verdict) or (method and method.finding),
-        advice=advice or (method and f"{first} {method.needs}"),
-        alike=sum(other["verdict"] == now.verdict for other in machine.history),
-        figures=_figures(machine, method) if method else [],
+        claims=[_claim(*pair) for pair in faults],
+        advice=advice_for(machine),
+        checks=[_check(series, said, alone=len(machine.series) == 1) for series in machine.series],
+        files=[_listed(reading) for reading in reversed(machine.history)],
     )
+
+
+def _claim(series: Series, standing: Standing) -> dict[str, Any]:
+    """Return a standing's headline and reason."""
+    headlines = {
+        ERROR: "The recording could not be judged",
+        CANNOT_TELL: "This recording cannot settle it",
+    }
+    if method := series.method:
+        headlines[CANNOT_TELL] = f"The check for {method.fault} is not conclusive"
+        headlines[HEALTHY] = f"No sign of {method.fault}"
+        headlines.setdefault(standing.verdict, method.concerns[standing.finding].headline)
+    return {
+        "standing": standing,
+        "headline": headlines[standing.verdict],
+        "spot": series.spot,
+        "reason": _for_the_reader(standing.reason, standing.reading.entry),
+    }
+
+
+def _check(series: Series, said: list[Standing], *, alone: bool) -> dict[str, Any]:
+    """Return what one method found at one point. The page has already `said` some standings."""
+    reading, recording = series.standings[0].reading, None
+    with suppress(WorkbenchError):  # the reason already says why it cannot be read
+        recording = reading.entry.load()
+    speed = reading.figures.get("shaft_rpm", reading.entry.facts.get("speed"))
+    defaults = pipeline.settings_for(reading.method) if series.method else {}
+    settings = [
+        f"{name} {value}" for name, value in reading.settings.items() if value != defaults[name]
+    ]
+    time = (reading.time or "").removesuffix(" 00:00:00")
+    facts = {
+        "Point": series.spot if alone else "",
+        "Recorded": ", in ".join(filter(None, [time, Path(reading.entry.file).name])),
+        "Signals": recording and _signals(recording),
+        "Shaft speed": speed and f"{abs(speed):.0f} rpm",
+        "Compared with": reading.model and "a model fitted on earlier recordings",
+        "Last change": len(series.history) > 1 and series.change,
+    }
+    if reading.model and not isinstance(reading.model, Model):
+        settings.append(f"model {Path(reading.model).name}")
+    return {
+        "series": series,
+        "claim": None if series.verdict in said else _claim(series, series.verdict),
+        "facts": {name: value for name, value in facts.items() if value},
+        "settings": settings,
+        "left_out": recording.left_out if recording else (),
+        "figures": _figures(series, reading.entry, recording, alone=alone),
+    }
+
+
+def _listed(reading: Reading) -> dict[str, Any]:
+    """Return a reading's row in a table of recordings."""
+    reasons = [reading.reason, *(found["reason"] for found in reading.findings)]
+    where = [reading.place.machine, reading.place.spot, reading.time]
+    return {
+        "file": Path(reading.entry.file).name,
+        "where": ", ".join(filter(None, where)).removesuffix(" 00:00:00"),
+        "grade": worst_of(reading.verdict, reading.findings),
+        "reason": _for_the_reader(" ".join(reasons), reading.entry),
+    }
+
+
+def _for_the_reader(reason: str, entry: Entry) -> str:
+    """Return a reason without its folders, and without the remedies that are the operator's.
+
+    A reason's sentences each give a cause, and may give a remedy after a semicolon.
+    """
+    for path in [*entry.paths, Path(entry.file)]:
+        reason = reason.replace(str(path), path.name)
+    sentences = []
+    for sentence in re.split(r"(?<=\.) (?=[A-Z])", reason):
+        cause, *remedies = sentence.removesuffix(".").split("; ")
+        kept = [remedy for remedy in remedies if not _FOR_THE_OPERATOR.search(remedy)]
+        if not re.search(r"--[a-z]|-p \w|`", cause):
+            sentences.append("; ".join([cause, *kept]) + ".")
+    return " ".join(sentences)
 
 
 def _signals(recording: Recording) -> str:
     """Say what was recorded: the channels that the user chose, or else all, and for how long."""
     chosen = [name for names in recording.roles.values() for name in resolve(recording, names)]
-    others = [name for name in recording.channels if name not in chosen]
-    names = ", ".join(others[:MOST_CHANNELS]) + (" and more" if len(others) > MOST_CHANNELS else "")
+    names = listed([name for name in recording.channels if name not in chosen], MOST_CHANNELS)
     if chosen:
-        names = ", ".join(chosen) + (f" (beside {names})" if others else "")
+        names = ", ".join(chosen) + (f" (beside {names})" if names else "")
     if recording.rate and recording.rate >= 1 / 60:
         return f"{names}: {recording.duration:.5g} s at {recording.rate:.6g} Hz"
     rows = len(recording)
     days = f" over the next {(rows - 1) / recording.rate / DAY:.3g} days" if recording.rate else ""
-    return f"{names}: {rows} row{'s' if rows > 1 else ''}{days}"
+    return f"{names}: {counted(rows, 'row')}{days}"
 
 
-def _figures(machine: Machine, method: Method) -> list[str]:
-    """Return the evidence for a machine's standing, and its trend, as far as they can be drawn."""
+def _figures(series: Series, read: Entry, recording: Recording | None, *, alone: bool) -> list[str]:
+    """Draw the evidence for a point's standings, and its trends, as far as they can be drawn.
+
+    `recording` is the one of the entry `read`. A sound point among others gets only one trend.
+    """
     from workbench.plots import results
     from workbench.plots._html import as_html
 
+    if not (method := series.method):
+        return []
     history = pd.DataFrame(
-        {**own.facts, **said, **said["figures"]}
-        for own, said in zip(machine.entries, machine.history, strict=True)
+        {**each.entry.row, "verdict": each.verdict, "time": each.time, **each.figures}
+        for each in series.history
     )
-    entry, figures = machine.entries[machine.standing.deciding], []
+    plots = import_module(method.figures)
+    figures: dict[Any, Any] = {}
+    shown = [each for each in series.standings if each.is_fault]
+    if alone and not shown and series.verdict.verdict != ERROR:
+        shown = [series.verdict]
     with _DRAWING:
-        if machine.standing.verdict != ERROR:
+        for standing in shown:
+            reading = standing.reading
+            entry, settings = reading.entry, method.configure(reading.settings)
+            if recording and entry is read:
+                entry = Entry(entry.file, recording, entry.row)
+            draw = getattr(plots, f"{standing.finding}_evidence", plots.evidence)
             with suppress(WorkbenchError):  # as for a row of a feature table, which has no samples
-                model = pipeline.model_for(method, machine.model)
-                evidence = import_module(method.figures).evidence
-                figures.append(evidence(entry, history, model, method.configure(machine.settings)))
+                model = pipeline.model_for(method, reading.model)
+                figures[draw] = figures.get(draw) or draw(entry, history, model, settings)
         # Wear against cutting time is already its evidence, unless the recordings have dates too.
-        drawn = method.learns_from_readings and history["time"].isna().any()
-        if history["verdict"].isin(GRADES).sum() > 1 and not drawn:
-            figures.append(results.history(history, method.indicator, machine.edges))
-        return [as_html(figure) for figure in figures if figure is not None]
+        trends = [] if method.consumable and history["time"].isna().any() else series.trends
+        trends = trends if alone or shown else trends[:1]
+        drawn = [*figures.values(), *(results.trend(t) for t in trends if len(t.samples) > 1)]
+        return [as_html(figure) for figure in drawn if figure is not None]
 
 
-def _machines(
-    method: str, dataset: Dataset, diagnosis: Diagnosis, model: Any, settings: dict[str, Any]
-) -> list[Machine]:
-    verdicts = {row["file"]: row for row in diagnosis.by_file()}
-    own = defaultdict(list)
-    for name, entry in zip(machine_names(dataset), dataset, strict=True):
-        own[name].append(entry)
-    machines = []
-    for name, entries in own.items():
-        rows = [
-            verdicts[entry.file]
-            | {"time": time_of(entry, _start(entry) if len(entries) > 1 else None)}
-            | {"digest": repr(verdicts[entry.file]["figures"])}  # a copy has the same figures
-            for entry in entries
-        ]
-        order = oldest_first(entries, rows)
-        ordered = [entries[place] for place in order], [rows[place] for place in order]
-        machines.append(Machine(name, method, *ordered, model, settings))
-    return sorted(machines, key=lambda machine: machine.order)
-
-
-def _start(entry: Entry) -> Any:
-    with suppress(WorkbenchError):
-        return None if "time" in entry.facts else entry.load().start
-    return None
-
-
-def _rows_as_entries(table: pd.DataFrame) -> Dataset:
+def _rows_as_entries(table: pd.DataFrame) -> list[Entry]:
     rows = table.filter(KNOWN_COLUMNS).drop_duplicates("file").to_dict("records")
-    entries = [
+    return [
         Entry(row["file"], Path(row["file"]), {k: v for k, v in row.items() if pd.notna(v)})
         for row in rows
     ]
-    return Dataset(entries, origin="a feature table")

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from workbench.diagnosis import Diagnosis
+from workbench.errors import counted
 from workbench.evaluation import Evaluation
 from workbench.io.dataset import Dataset
 from workbench.methods import get_method
-from workbench.verdicts import CANNOT_TELL, ERROR, FAULTS, HEALTHY, WORST_FIRST
+from workbench.verdicts import CANNOT_TELL, ERROR, FAULTS, HEALTHY, with_findings, worst, worst_of
 
 if TYPE_CHECKING:
     from workbench.decompose.study import EnsembleComparison
@@ -80,12 +81,13 @@ def study_summary(dataset: Dataset, evaluation: Evaluation) -> dict[str, Any]:
 
 
 def headline(method: str, diagnosis: Diagnosis) -> tuple[str, str]:
-    """Return the worst verdict of any file, and a sentence on all the files."""
+    """Return the worst verdict or finding of any file, and a sentence on all the files."""
     files = list(diagnosis.by_file())
     counts = Counter(entry["verdict"] for entry in files)
-    worst = min(counts, key=WORST_FIRST.index)
+    findings = [found for entry in files for found in entry["findings"]]
+    grade = worst_of(worst(counts), findings)
     if len(files) == 1:
-        return worst, files[0]["reason"]
+        return grade, with_findings(files[0]["reason"], findings)
     words = {HEALTHY: "cleared", CANNOT_TELL: "left undecided", ERROR: "unreadable"}
     rest = [f"{counts[verdict]} {word}" for verdict, word in words.items() if verdict in counts]
     faulty = [f"{counts[verdict]} {verdict}" for verdict in reversed(FAULTS) if verdict in counts]
@@ -93,7 +95,11 @@ def headline(method: str, diagnosis: Diagnosis) -> tuple[str, str]:
     found += f"{sum(counts[grade] for grade in FAULTS) or 'none'} of {len(files)} recordings"
     if faulty:
         found += f" ({', '.join(faulty)})"
-    return worst, f"{found}, with {_listed(rest)}." if rest else f"{found}."
+    sentences = [f"{found}, with {_listed(rest)}." if rest else f"{found}."]
+    for name, count in Counter(each["finding"] for each in findings).items():
+        concern = get_method(method).concerns[name]
+        sentences.append(f"{concern.headline} in {counted(count, 'recording')}.")
+    return grade, " ".join(sentences)
 
 
 def percent(share: float) -> str:

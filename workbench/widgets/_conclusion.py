@@ -12,7 +12,7 @@ from workbench.evaluation import Evaluation
 from workbench.io.dataset import Dataset
 from workbench.plots._frontend import headless
 from workbench.plots._html import as_html
-from workbench.verdicts import WORST_FIRST
+from workbench.verdicts import WORST_FIRST, with_findings
 from workbench.widgets._output import show
 from workbench.widgets._picker import in_the_pickers_words
 from workbench.widgets._state import state
@@ -52,7 +52,11 @@ def conclude(
         "headline": headline,
         "notes": list(notes),
         "data": "" if dataset is None else "simulated" if dataset.simulated else dataset.origin,
-        "verdicts": [{key: row[key] for key in ("file", "verdict", "reason")} for row in files],
+        "verdicts": [
+            {"file": row["file"], "verdict": row["verdict"]}
+            | {"reason": with_findings(row["reason"], row["findings"])}
+            for row in files
+        ],
         "scores": json.loads(evaluation.scores.to_json(orient="index")) if evaluation else {},
         "published": published,
     }

@@ -26,7 +26,7 @@ from workbench.methods import get_method
 from workbench.model import Model
 from workbench.pipeline import diagnose, example_model, fit, model_for
 from workbench.spectra import spectrum
-from workbench.verdicts import CANNOT_TELL, GRADES, HEALTHY, read_label
+from workbench.verdicts import CANNOT_TELL, GRADES, HEALTHY, read_label, with_findings, worst_of
 from workbench.widgets._forms import (
     ALL_TAKES,
     Memory,
@@ -99,7 +99,8 @@ def _judge(take: Take, entry: Entry, method: str, model: str, simulated: bool) -
         fitted = example_model(method)
     settings = get_method(method).demo_settings if simulated else {}
     found = next(diagnose(method, dataset, model=fitted, **settings).by_file())
-    return Judged(take, dataset, found["verdict"], found["reason"], judge)
+    reason = with_findings(found["reason"], found["findings"])
+    return Judged(take, dataset, worst_of(found["verdict"], found["findings"]), reason, judge)
 
 
 def _new_model(folder: Path, method: str) -> Path:

@@ -1,41 +1,85 @@
 """Damaged rolling bearings, from the envelope spectrum of their vibration."""
 
-from workbench.methods import Indicator, Method
-from workbench.methods.bearings.features import measure, unit_of
-from workbench.methods.bearings.model import BearingModel, fit, judge
+from workbench.methods import Advice, Concern, Indicator, Method
+from workbench.methods.bearings.features import NUMBERS, WORDS, measure, unit_of
+from workbench.methods.bearings.model import BearingModel, fit, judge, upgrade
 from workbench.methods.bearings.settings import Orders, Settings, fault_orders
 from workbench.simulate.bearing import ORDERS
+from workbench.verdicts import HEALTHY, MILD, SEVERE
 
 __all__ = ["METHOD", "Orders", "Settings", "fault_orders"]
 
 METHOD = Method(
     name="bearings",
     fault="bearing damage",
-    finding="The bearing is likely to be damaged",
-    advice={
-        "healthy": "Nothing needs doing. Measure again in one to three months, at the same point.",
-        "mild": "Check the lubrication and have a spare at hand. Measure again within two weeks, "
-        "and plan to change the bearing if the lines or the velocity rise.",
-        "severe": "Change the bearing at the next chance. Until then, measure it every few days.",
+    concerns={
+        "": Concern(
+            "The bearing is likely to be damaged",
+            {
+                HEALTHY: Advice("", 90),
+                MILD: Advice("Check the bearing's lubrication, and have a spare at hand.", 14),
+                SEVERE: Advice("Change the bearing at the next chance.", 3),
+            },
+        ),
+        "vibration": Concern(
+            "The machine vibrates too hard",
+            {
+                MILD: Advice("Plan to check the balance, the alignment and the fastenings.", 14),
+                SEVERE: Advice(
+                    "Vibration this strong does damage, so check the balance, the alignment and "
+                    "the fastenings now.",
+                    3,
+                ),
+            },
+            figure="velocity",
+        ),
+        "changed": Concern(
+            "The machine vibrates more than when it was healthy",
+            {
+                MILD: Advice("Look for the cause in the lubrication, mounting and load.", 14),
+                SEVERE: Advice("Inspect the machine and the sensor now.", 3),
+            },
+        ),
     },
-    unchecked="A small pit on a ball often leaves no line, and can be missed. Unbalance, "
-    "alignment, looseness, gears, lubrication and the motor were not judged.",
+    unchecked="A small pit on a ball often leaves no line, and can be missed. The vibration is "
+    "rated, but its causes, such as unbalance, misalignment and worn gears, are not told apart.",
     needs=(
         "Record the acceleration of the bearing's housing for 100 revolutions at 10 kHz or more, "
         "at a steady speed, and give that speed and the bearing's orders or geometry."
     ),
     settings=Settings,
     measure=measure,
+    columns=(*NUMBERS, *WORDS),
     unit_of=unit_of,
     fit=fit,
     estimator=BearingModel,
     judge=judge,
-    indicator=Indicator(
-        figure="defect_db",
-        label="Defect lines over the noise (dB)",
-        text="{:.0f} dB",
-        edges=("alarm_db",),
-        step=20.0,  # tenfold lines
+    upgrade=upgrade,
+    indicators=(
+        Indicator(
+            figure="defect_db",
+            name="defect level",
+            label="Defect lines (dB)",
+            text="{:.0f} dB",
+            edges=("alarm_db",),
+            edge_figures=("alarm_db",),
+            step=20.0,  # tenfold lines
+        ),
+        Indicator(
+            figure="velocity",
+            name="velocity",
+            label="Velocity (mm/s)",
+            text="{:.1f} mm/s",
+            edge_figures=("zone_c_from", "zone_d_from"),
+            limits=("ISO zone C", "ISO zone D"),
+        ),
+        Indicator(
+            figure="acceleration",
+            name="acceleration",
+            label="Times the first level",
+            text="{:.1f} times its first level",
+            limits=("twice its first level", "four times its first level"),
+        ),
     ),
     simulator="bearing",
     notebook="05_bearings.ipynb",

@@ -9,7 +9,7 @@ from workbench.channels import in_role_unit
 from workbench.errors import WorkbenchError, check_choice
 from workbench.methods._rows import number
 
-__all__ = ["PARTS", "ZONES", "Orders", "Settings", "fault_orders"]
+__all__ = ["PARTS", "USUAL_CLASS", "ZONES", "Orders", "Settings", "fault_orders"]
 
 # Each part, by the word that begins its features' names.
 PARTS = {"outer": "outer race", "inner": "inner race", "ball": "ball", "cage": "cage"}
@@ -22,6 +22,7 @@ ZONES = {
     "large-rigid": (2.3, 4.5, 7.1),
     "large-flexible": (3.5, 7.1, 11.0),
 }
+USUAL_CLASS = "medium-flexible"  # whose limits lie between the others', and are large-rigid's too
 
 
 class Orders(NamedTuple):

@@ -1,16 +1,18 @@
-"""From one row of features to a verdict, its reason and its figures."""
+"""From one row of features to a verdict: the first of the `RULES` that applies gives it."""
 
 import math
 from bisect import bisect_left
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from workbench.methods.bearings._lines import FIRM_DB, SEEN_DB
 from workbench.methods.bearings.features import VELOCITIES, VIEWS
-from workbench.methods.bearings.settings import PARTS, ZONES, Settings
-from workbench.verdicts import CANNOT_TELL, HEALTHY, MILD, SEVERE
+from workbench.methods.bearings.settings import PARTS, USUAL_CLASS, ZONES, Settings
+from workbench.methods.rules import Case, Rule, Ruling, decide
+from workbench.verdicts import CANNOT_TELL, FAULTS, HEALTHY, MILD, SEVERE, Finding
 
-__all__ = ["alarm_db", "rule", "strongest"]
+__all__ = ["RULES", "Lines", "Reference", "case_of", "describe"]
 
 Row = Mapping[str, Any]
 
@@ -19,143 +21,287 @@ RISE_DB = 6.0  # over a bearing's usual healthy level: twice the lines' amplitud
 MORE_DB = {"outer": 0.0, "inner": 0.0, "ball": 3.0, "cage": 6.0}
 CAGED_DB = 3.0  # by which a ball's sidebands at the cage's order outdo those at the shaft's
 LONE_DB = 10.0  # more for a single line, which a sound IMS bearing has at up to 14 dB
-VELOCITY_RISE = 2.0  # which is more than the width of a zone
+# Times a bearing's healthy level. Twice is more than the width of an ISO zone, and ten times is
+# more than all four zones span.
+RISE, SEVERE_RISE = 2.0, 10.0
 VELOCITY_FALL = 0.2  # under which the machine is hardly running
 STRONG_IMPACTS = 8.0  # in kurtosis; noise has 3, and the sound IMS bearings up to 7
 _NO_UNIT = "With no unit, the velocity is unknown and nothing is severe; give one, as in -p unit=g."
-_UNCONFIRMED = " The shaft's own lines do not show, so this trusts the speed that was given."
+_UNCONFIRMED = "The shaft's own lines do not show, so this trusts the speed that was given."
 
 
-def alarm_db(name: str, view: str, settings: Settings, own: Row) -> float:
-    """Return the level at which a family of lines counts. `own` is the bearing when healthy."""
-    level = settings.plain_alarm_db if view else settings.alarm_db
-    usual = own.get(f"{name}{view}_db", math.nan)
-    if name not in PARTS:  # what a machine always showed needs no explaining
-        return max(level + LONE_DB * (name == "lone"), usual + RISE_DB)
-    if view and not math.isnan(usual):  # its tones are known, so only a rise matters
-        return max(settings.alarm_db + MORE_DB[name], usual + RISE_DB)
-    return level + MORE_DB[name]
+@dataclass(frozen=True)
+class Reference:
+    """What a model knows of a recording's bearing."""
+
+    usual: Row = field(default_factory=dict)  # its healthy features at this speed
+    unmatched: str = ""  # why there are none
+    # In that case, the least features of all the bearings that it might be.
+    quietest: Row = field(default_factory=dict)
 
 
-def strongest(row: Row, settings: Settings, own: Row) -> tuple[str, str, float]:
-    """Return the part and the view that come nearest to their alarm level, and the dB over it."""
-    over = {
-        (part, view): row[f"{part}{view}_db"] - alarm_db(part, view, settings, own)
-        for part in PARTS
-        for view in VIEWS
-        if not math.isnan(row[f"{part}{view}_db"])
+class Lines(NamedTuple):
+    """One family of lines in one view of the envelope spectrum. Levels are dB over the noise."""
+
+    name: str  # a part, or "hidden", "lone" or "other"
+    view: str
+    db: float
+    alarm_db: float
+    order: float
+    source: str  # the channel and the band
+    harmonics: tuple[int, ...]  # those that reach the alarm level
+
+    @property
+    def over(self) -> float:
+        """The dB by which it passes its alarm level."""
+        return self.db - self.alarm_db
+
+
+RULES = (
+    Rule("unusable", CANNOT_TELL, lambda c: c.unusable, "{unusable}"),
+    # Is there a defect that no look-alike explains?
+    Rule(
+        "cage or ball",
+        CANNOT_TELL,
+        lambda c: c.best.name == "cage" and 0 <= c.best.over < c.nearby_db - c.best.alarm_db,
+        "Lines at the cage's order may come from the cage or from a ball that it carries; record "
+        "at another speed, or inspect the bearing.",
+    ),
+    Rule(
+        "stronger elsewhere",
+        CANNOT_TELL,
+        lambda c: c.best.over >= 0 and c.stray,
+        "Lines lie at the order of the {part}, but stronger ones lie elsewhere; check the speed "
+        "and the geometry.",
+    ),
+    Rule(
+        "defect",
+        MILD,
+        lambda c: c.best.over >= 0,
+        "Impacts in {channel!r} repeat at {best.order:.3f} times the shaft's speed, which points "
+        "to the {part}. Harmonics {harmonics} stand about {best.db:.0f} dB over the noise, and "
+        "the alarm level is {best.alarm_db:.0f} dB.",
+    ),
+    # Would a defect have shown?
+    Rule("skipped channel", CANNOT_TELL, lambda c: c.skipped, "{skipped}"),
+    Rule("inconclusive", CANNOT_TELL, lambda c: c.inconclusive, "{inconclusive}"),
+    # Is anything left unexplained?
+    Rule(
+        "hidden lines",
+        CANNOT_TELL,
+        lambda c: c.hidden.over >= 0,
+        "Lines near a fault order fall on harmonics of the shaft or of the mains, so may be "
+        "theirs or a defect's; record for longer, or at another speed.",
+    ),
+    Rule(
+        "other impacts",
+        CANNOT_TELL,
+        lambda c: c.other.over >= 0,
+        "Impacts repeat at {other.order:.3f} times the shaft's speed, which names no part of "
+        "this bearing; check its geometry, the speed and other parts.",
+    ),
+    Rule(
+        "lone line",
+        CANNOT_TELL,
+        lambda c: c.lone.over >= 0,
+        "One strong line lies at a fault order, with too few harmonics to prove impacts; record "
+        "nearer to the bearing, at a steadier speed or at a higher rate.",
+    ),
+    Rule(
+        "too quiet",
+        CANNOT_TELL,
+        lambda c: c.velocity_rise < VELOCITY_FALL,
+        "It barely vibrates; check that the shaft turns and that the sensor is in place.",
+    ),
+    Rule(
+        "louder",
+        CANNOT_TELL,
+        lambda c: c.ringing_rise >= RISE,
+        "The vibration above 1 kHz is {ringing_rise:.1f} times its healthy level, though no line "
+        "names a part; check the lubrication, and inspect the balls, which may leave none.",
+    ),
+    Rule(
+        "louder than known",
+        CANNOT_TELL,
+        lambda c: c.unmatched_rise >= RISE,
+        "It vibrates {unmatched_rise:.1f} times as hard as a healthy bearing that it may be.",
+    ),
+    Rule(
+        "strong impacts",
+        CANNOT_TELL,
+        lambda c: c.impacts > max(STRONG_IMPACTS, RISE * c.usual.get("impacts", 0)),
+        "There are strong impacts at no known order (a kurtosis of {impacts:.0f}), as from a "
+        "damaged ball, dirt or a loose part; check the mounting and the bearing.",
+    ),
+    Rule(
+        "faint lines",
+        CANNOT_TELL,
+        lambda c: c.faint_part and not c.usual,
+        "Faint lines at the order of the {faint_part} may be early damage or the machine's own "
+        "tones; compare with a model fitted on healthy recordings.",
+    ),
+    Rule(
+        "sound",
+        HEALTHY,
+        lambda c: True,
+        "At {shaft_rpm:.0f} rpm, no part of the bearing has lines at its alarm level.",
+    ),
+)
+
+
+def case_of(row: Row, settings: Settings, reference: Reference) -> Case:
+    """Return a recording's features, and all that the rules derive from them."""
+    usual = reference.usual
+    case = Case(**{**row, "usual": usual, "unmatched": reference.unmatched})
+    case.machine_class = row["zones"] or settings.machine_class
+    case.velocity_rise, case.ringing_rise = (_rise(row, usual, n) for n in ("velocity", "ringing"))
+    if row["unusable"]:
+        return case
+    case.unmatched_rise = max(
+        0, *(_rise(row, reference.quietest, n) for n in ("velocity", "ringing"))
+    )
+    lines = {
+        name: [_lines(row, name, view, settings, usual) for view in VIEWS]
+        for name in (*PARTS, "hidden", "lone", "other")
     }
-    alarms = {key: db + MORE_DB[key[0]] for key, db in over.items() if db >= 0}
-    for view in VIEWS:
-        if ("ball", view) in alarms:
-            # The cage carries a ball through the load, which gives lines and sidebands at its
-            # order. Those sidebands also settle it when a race's order is all but the ball's.
-            alarms = {key: db for key, db in alarms.items() if key[0] != "cage"}
-            alarms["ball", view] += 1 if row[f"caged{view}_db"] >= CAGED_DB else -MORE_DB["ball"]
-    part, view = max(alarms or over, key=(alarms or over).__getitem__)
-    return part, view, over[part, view]
-
-
-def rule(row: Row, settings: Settings, own: Row) -> dict[str, Any]:
-    """Judge one recording. `own` has the same bearing's healthy figures, or is empty."""
-    figures, words, rough = _velocity(row, settings, own)
-    figures |= {name: row[name] for name in ("shaft_rpm", "kurtosis", "crest")}
-
-    def said(verdict: str, reason: str) -> dict[str, Any]:
-        return {"verdict": verdict, "reason": f"{reason} {words}".strip(), **figures}
-
-    if row["obstacle"]:
-        return said(CANNOT_TELL, row["obstacle"])
-    part, view, over = strongest(row, settings, own)
-    figures["defect_db"] = max(row[f"{part}{each}_db"] for each in VIEWS)
-    order, limit = row[f"{part}{view}_order"], alarm_db(part, view, settings, own)
+    case.hidden, case.lone, case.other = (
+        max(lines[name], key=lambda each: each.over) for name in ("hidden", "lone", "other")
+    )
+    case.best = best = _likeliest([each for part in PARTS for each in lines[part]], row)
+    case.part, case.channel = PARTS[best.name], best.source.rpartition(", ")[0]
+    case.harmonics = ", ".join(map(str, best.harmonics))
+    view = VIEWS.index(best.view)
+    case.nearby_db = max(lines["hidden"][view].db, lines["lone"][view].db)
     # With the speed in doubt, these lines may be part of a stronger family, such as the shaft's.
     # So may plain lines that are no stronger than a sound machine's tones.
-    faint = bool(view) and limit + over < settings.plain_alarm_db
-    ratio = row[f"other{view}_order"] / order
-    stray = (row["shaft_db"] < FIRM_DB or faint) and abs(ratio / max(round(ratio), 1) - 1) > 0.01
-    unconfirmed = _UNCONFIRMED if row["shaft_db"] < SEEN_DB else ""
-    rival = max(row[f"hidden{view}_db"], row[f"lone{view}_db"])
-    if part == "cage" and 0 <= over < rival - limit:
-        reason = "Lines at the cage's order may come from the cage or from a ball that it carries"
-        return said(CANNOT_TELL, f"{reason}; record at another speed, or inspect the bearing.")
-    if over >= 0 and not stray:
-        levels = map(float, row[f"{part}{view}_lines"].split())
-        shown = ", ".join(str(k) for k, db in enumerate(levels, 1) if db >= round(limit, 1))
-        channel = row[f"{part}{view}_source"].rpartition(", ")[0]
-        figures |= {"part": PARTS[part], "order": order, "harmonics": shown}
-        reason = (
-            f"Impacts in {channel!r} repeat at {order:.3f} times the shaft's speed, which points "
-            f"to the {PARTS[part]}. Harmonics {shown} stand about {limit + over:.0f} dB over the "
-            f"noise, and the alarm level is {limit:.0f} dB."
-        )
-        return said(SEVERE if rough else MILD, reason + unconfirmed)
-    if over >= 0:
-        reason = f"Lines lie at the order of the {PARTS[part]}, but stronger ones lie elsewhere"
-        return said(CANNOT_TELL, f"{reason}; check the speed and the geometry.")
-    if reason := row["doubt"] or _unexplained(row, settings, own):
-        return said(CANNOT_TELL, reason)
-    reason = f"At {row['shaft_rpm']:.0f} rpm, no part of the bearing has lines at its alarm level."
-    if rough:
-        reason += " Something else shakes the machine, so look for unbalance or misalignment."
-    return said(HEALTHY, reason + unconfirmed)
+    doubtful = row["shaft_db"] < FIRM_DB or (best.view and best.db < settings.plain_alarm_db)
+    ratio = lines["other"][view].order / best.order
+    case.stray = doubtful and abs(ratio / max(round(ratio), 1) - 1) > 0.01
+    faint = (
+        PARTS[part]
+        for part in ("outer", "inner", "ball")
+        if row[f"{part}_plain_db"] >= settings.alarm_db + MORE_DB[part]
+    )
+    case.faint_part = next(faint, "")
+    return case
 
 
-def _unexplained(row: Row, settings: Settings, own: Row) -> str:
-    """Return what stands in the way of `healthy`, or "" if nothing does."""
-    for view in VIEWS:
-        if row[f"hidden{view}_db"] >= alarm_db("hidden", view, settings, own):
-            return (
-                "Lines near a fault order fall on harmonics of the shaft or of the mains, so may "
-                "be theirs or a defect's; record for longer, or at another speed."
-            )
-        if row[f"other{view}_db"] >= alarm_db("other", view, settings, own):
-            return (
-                f"Impacts repeat at {row[f'other{view}_order']:.3f} times the shaft's speed, which "
-                "names no part of this bearing; check its geometry, the speed and other parts."
-            )
-        if row[f"lone{view}_db"] >= alarm_db("lone", view, settings, own):
-            return (
-                "One strong line lies at a fault order, with too few harmonics to prove impacts; "
-                "record nearer to the bearing, at a steadier speed or at a higher rate."
-            )
-    if row["velocity"] < own.get("velocity", 0) * VELOCITY_FALL:
-        return "It barely vibrates; check that the shaft turns and that the sensor is in place."
-    if (rise := row["ringing"] / (own.get("ringing") or math.nan)) >= 10 ** (RISE_DB / 20):
-        return (
-            f"The vibration above 1 kHz is {rise:.1f} times its healthy level, though no line "
-            "names a part; check the lubrication, and inspect the balls, which may leave none."
-        )
-    if row["impacts"] > max(STRONG_IMPACTS, 2 * own.get("impacts", 0)):
-        return (
-            f"There are strong impacts at no known order (a kurtosis of {row['impacts']:.0f}), as "
-            "from a damaged ball, dirt or a loose part; check the mounting and the bearing."
-        )
-    for part in () if own else ("outer", "inner", "ball"):
-        if row[f"{part}_plain_db"] >= settings.alarm_db + MORE_DB[part]:
-            return (
-                f"Faint lines at the order of the {PARTS[part]} may be early damage or the "
-                "machine's own tones; compare with a model fitted on healthy recordings."
-            )
-    return ""
+def describe(case: Case) -> dict[str, Any]:
+    """Return a case's verdict, reason, figures and findings."""
+    ruling = decide(RULES, case)
+    names = ("shaft_rpm", "velocity_rise", "acceleration", "kurtosis", "crest", "idle")
+    said = {name: getattr(case, name) for name in names} | _zone(case)
+    said["channels"] = case.channels or None
+    sentences = [ruling.reason]
+    if ruling.rule != "unusable":
+        said |= {"defect_db": case.best.db, "alarm_db": case.best.alarm_db}
+        if ruling.rule == "defect":
+            said |= {"part": case.part, "order": case.best.order, "harmonics": case.harmonics}
+        if ruling.verdict != CANNOT_TELL and case.shaft_db < SEEN_DB:
+            sentences.append(_UNCONFIRMED)
+        if ruling.rule != "skipped channel":
+            sentences.append(case.skipped)
+        sentences.append(case.unmatched)
+    rough = said.get("zone", "A") >= "C" or case.velocity_rise >= RISE
+    return said | {
+        "verdict": SEVERE if ruling.verdict == MILD and rough else ruling.verdict,
+        "reason": " ".join(filter(None, [*sentences, _velocity_words(case, said), case.note])),
+        "findings": _findings(case, ruling, said),
+    }
 
 
-def _velocity(row: Row, settings: Settings, own: Row) -> tuple[dict[str, Any], str, bool]:
-    """Return the velocity's figures, a sentence on it, and whether it makes a defect severe."""
-    velocity, figures, said, rough = row["velocity"], {}, [], False
-    if row["velocity_unit"] == "mm/s" and not math.isnan(velocity):
-        figures = {name: row[name] for name in VELOCITIES}
-        stated = row["zones"] or settings.machine_class
-        edges = [ZONES[stated]] if stated else ZONES.values()
-        zones = sorted({"ABCD"[bisect_left(each, velocity)] for each in edges})
-        figures["zone"] = zones[0] if len(zones) == 1 else f"{zones[0]} to {zones[-1]}"
-        scope = f" for a {stated} machine" if stated else ""
-        said.append(f"{velocity:.2g} mm/s (ISO zone {figures['zone']}{scope})")
-        rough = zones[0] >= "C"
-    if own.get("velocity"):
-        figures["velocity_rise"] = rise = velocity / own["velocity"]
-        said.append(f"{rise:.1f} times its healthy level")
-        rough = rough or rise >= VELOCITY_RISE
+def _rise(row: Row, usual: Row, name: str) -> float:
+    return row[name] / (usual.get(name) or math.nan)
+
+
+def _lines(row: Row, name: str, view: str, settings: Settings, usual: Row) -> Lines:
+    """Gather one family's features, and find the level at which it counts."""
+    key = f"{name}{view}"
+    alarm = settings.plain_alarm_db if view else settings.alarm_db
+    risen = usual.get(f"{key}_db", math.nan) + RISE_DB
+    if name not in PARTS:  # what a machine always showed needs no explaining
+        alarm = max(alarm + (LONE_DB if name == "lone" else 0), risen)
+    elif view and not math.isnan(risen):  # its tones are known, so only a rise matters
+        alarm = max(settings.alarm_db + MORE_DB[name], risen)
+    else:
+        alarm += MORE_DB[name]
+    levels = map(float, str(row.get(f"{key}_lines", "")).split())
+    return Lines(
+        name,
+        view,
+        db=row[f"{key}_db"],
+        alarm_db=alarm,
+        order=row.get(f"{key}_order", math.nan),
+        source=row.get(f"{key}_source", ""),
+        harmonics=tuple(k for k, db in enumerate(levels, 1) if db >= round(alarm, 1)),
+    )
+
+
+def _likeliest(families: list[Lines], row: Row) -> Lines:
+    """Return the part's lines that pass their alarm level most, or come nearest to it."""
+    alarms = [each for each in families if each.over >= 0]
+    if not alarms:
+        return max((each for each in families if each.db >= 0), key=lambda each: each.over)
+    # The cage carries a ball through the load, which gives lines and sidebands at its order.
+    # Those sidebands also settle it when a race's order is all but the ball's.
+    if any(each.name == "ball" for each in alarms):
+        alarms = [each for each in alarms if each.name != "cage"]
+
+    def merit(each: Lines) -> float:
+        if each.name != "ball":
+            return each.over + MORE_DB[each.name]
+        caged = row[f"caged{each.view}_db"] >= CAGED_DB
+        return each.over + (MORE_DB["ball"] + 1 if caged else 0)
+
+    return max(alarms, key=merit)
+
+
+def _zone(case: Case) -> dict[str, Any]:
+    """Return the velocities, their ISO zone and its limits, if the signal's unit is known."""
+    if case.velocity_unit != "mm/s" or math.isnan(case.velocity):
+        return {}
+    classes = [case.machine_class] if case.machine_class else ZONES
+    zones = sorted({"ABCD"[bisect_left(ZONES[name], case.velocity)] for name in classes})
+    _, zone_c, zone_d = ZONES[case.machine_class or USUAL_CLASS]
+    return {name: getattr(case, name) for name in VELOCITIES} | {
+        "zone": zones[0] if len(zones) == 1 else f"{zones[0]} to {zones[-1]}",
+        "zone_c_from": zone_c,
+        "zone_d_from": zone_d,
+    }
+
+
+def _velocity_words(case: Case, figures: Row) -> str:
+    said = []
+    if "zone" in figures:
+        scope = f" for a {case.machine_class} machine" if case.machine_class else ""
+        said.append(f"{case.velocity:.1f} mm/s (ISO zone {figures['zone']}{scope})")
+    if case.velocity_rise >= 0:
+        said.append(f"{case.velocity_rise:.1f} times its healthy level")
     if said:
-        return figures, f"The velocity is {', which is '.join(said)}.", bool(rough)
-    return figures, _NO_UNIT if row["velocity_unit"] == "unknown" else "", False
+        return f"The velocity is {', which is '.join(said)}."
+    return _NO_UNIT if case.velocity_unit == "unknown" else ""
+
+
+def _findings(case: Case, ruling: Ruling, figures: Row) -> tuple[Finding, ...]:
+    """Grade how hard the machine shakes: by the ISO zones, and against its healthy self."""
+    found = []
+    if case.velocity > figures.get("zone_c_from", math.inf):
+        severe = case.velocity > figures["zone_d_from"]
+        limit, zone = (figures["zone_d_from"], "D") if severe else (figures["zone_c_from"], "C")
+        scope = f"a {case.machine_class} machine" if case.machine_class else "most machines"
+        reason = (
+            f"The velocity is {case.velocity:.1f} mm/s, and for {scope} ISO zone {zone} begins "
+            f"at {limit:g} mm/s."
+        )
+        if case.velocity_1x**2 > case.velocity**2 / 2:
+            reason += (
+                " Most of it is at the shaft's own speed, as from unbalance, misalignment, a bent "
+                "shaft or a loose foot."
+            )
+        found.append(Finding("vibration", SEVERE if severe else MILD, reason))
+    rises = {"velocity": case.velocity_rise, "vibration above 1 kHz": case.ringing_rise}
+    what, rise = max(rises.items(), key=lambda pair: pair[1])
+    if rise >= RISE and ruling.verdict not in FAULTS:
+        reason = f"The {what} is {rise:.1f} times this machine's healthy level."
+        found.append(Finding("changed", SEVERE if rise >= SEVERE_RISE else MILD, reason))
+    return tuple(found)

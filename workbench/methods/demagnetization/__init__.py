@@ -1,24 +1,35 @@
 """Demagnetization of a permanent-magnet motor, from the signals of its drive."""
 
-from workbench.methods import Indicator, Method
+from workbench.methods import Advice, Concern, Indicator, Method
 from workbench.methods.demagnetization.features import UNITS, measure
 from workbench.methods.demagnetization.model import MagnetModel, fit, judge, upgrade
 from workbench.methods.demagnetization.settings import Settings
+from workbench.verdicts import HEALTHY, MILD, SEVERE
 
 __all__ = ["METHOD", "Settings"]
 
 METHOD = Method(
     name="demagnetization",
     fault="demagnetization",
-    finding="The magnets have probably lost flux",
-    advice={
-        "healthy": "Nothing needs doing. Measure again in six months, and after any overheating.",
-        "mild": "Let the motor cool and measure again this week. If the loss is still there, look "
-        "for the cause in cooling or overcurrent, and then measure monthly.",
-        "severe": "Lower the load, since the extra current heats the magnets further. Confirm with "
-        "a back-EMF test on the cold motor within days, and plan its replacement.",
+    concerns={
+        "": Concern(
+            "The magnets have probably lost flux",
+            {
+                HEALTHY: Advice("", 180),
+                MILD: Advice("Check the cooling and any overcurrent, and let the motor cool.", 7),
+                SEVERE: Advice(
+                    "Lower the load, since the extra current heats the magnets further. Test the "
+                    "back-EMF of the cold motor, and plan its replacement.",
+                    3,
+                ),
+            },
+        ),
+        "changed": Concern(
+            "The motor no longer matches its healthy model",
+            {MILD: Advice("Check the winding, the connections, the sensors and the drive.", 7)},
+        ),
     },
-    unchecked="Bearings, winding insulation, alignment and the drive itself were not checked.",
+    unchecked="It does not cover bearings, insulation, alignment or the drive itself.",
     needs=(
         "Log the drive's speed with the d and q parts of its current and voltage, or else its "
         "current, voltage, speed, power and torque, holding each speed and load for a few seconds. "
@@ -31,13 +42,17 @@ METHOD = Method(
     estimator=MagnetModel,
     upgrade=upgrade,
     judge=judge,
-    indicator=Indicator(
-        figure="flux_loss",
-        label="Flux loss (fraction)",
-        text="{:z.1%} loss",
-        edges=("mild", "severe"),
-        reading="flux_loss",
-        interval=("flux_loss_low", "flux_loss_high"),
+    indicators=(
+        Indicator(
+            figure="flux_loss",
+            name="loss of flux",
+            label="Flux loss (fraction)",
+            text="{:z.0%}",
+            edges=("mild", "severe"),
+            edge_figures=("mild_from",),
+            reading="flux_loss",
+            interval=("flux_loss_low", "flux_loss_high"),
+        ),
     ),
     simulator="pmsm",
     notebook="01_demagnetization.ipynb",

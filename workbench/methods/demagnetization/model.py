@@ -28,6 +28,9 @@ from workbench.methods.demagnetization.rows import (
     FEWEST_ROWS,
     KEPT,
     LEFT_OUT,
+    LIGHT,
+    RAMP,
+    STANDSTILL,
     has_parts,
     healthy_rows,
     per_unit,
@@ -47,6 +50,8 @@ from workbench.verdicts import CANNOT_TELL, HEALTHY, SEVERE
 
 __all__ = ["MagnetModel", "ablation", "coverage", "fit", "judge", "operating_points"]
 
+LONGEST_RAMP = 30  # windows; a motor that is unsteady for longer is not just starting or stopping
+STOPPING = 0.25  # the share by which the speed moves within a window, in a start or a stop
 _STEPS = 90  # along each axis of `coverage`
 _NO_MOTOR = 0.1  # the typical error in a motor's equations, beyond which they show no fault
 _CLOSE, _FEW_SPEEDS = 0.005, 4
@@ -204,8 +209,10 @@ def _detector(flux: FluxModel, changes: Changes, seed: int, torque: str) -> Dete
     return Detector.fit(signal_rows(flux.healthy), changes, seed, faults)
 
 
-def upgrade(state: dict[str, Any]) -> dict[str, Any]:
-    """Turn model format 1 into today's."""
+def upgrade(state: dict[str, Any], version: int) -> dict[str, Any]:
+    """Turn model format 1 into today's, which format 2 already is."""
+    if version > 1:
+        return state
     state["flux"]["effect_error"] = state["flux"].pop("doubt")
     state["flux"]["circuit"]["iron"] = 0.0
     del state["flux"]["circuit"]["droop"]  # the smooth correction takes up what it explained
@@ -244,12 +251,22 @@ def judge(table: pd.DataFrame, fitted: MagnetModel, settings: Settings) -> pd.Da
     judged = fitted._screened(table, settings)
     if fitted.detector:
         judged = judge_paper(fitted.detector, fitted.rows(table), judged, settings, fitted.levels)
+    if (idle := _idle(judged["left_out"], table)).any():
+        judged["idle"] = np.where(idle, 1, np.nan)
     if "seconds" in table:
         judged["seconds"] = table["seconds"]
         warning = _persists(judged["verdict"], table, settings.persistence)
         judged["severe_warning"] = warning.astype(float).where(table["seconds"].notna())
         judged.loc[warning, "reason"] += " Warning: the severe loss persists."
     return judged.drop(columns="left_out")
+
+
+def _idle(left_out: pd.Series, table: pd.DataFrame) -> pd.Series:
+    """Whether in each row the motor stands, carries no load, or changes its operating point."""
+    ramp = left_out == RAMP
+    windows = ramp.groupby([logs_of(table), (~ramp).cumsum()]).transform("sum")
+    stopping = table.reindex(columns=["speed_change"])["speed_change"] > STOPPING
+    return left_out.isin([STANDSTILL, LIGHT]) | stopping | (ramp & (windows <= LONGEST_RAMP))
 
 
 def _persists(verdict: pd.Series, table: pd.DataFrame, windows: int) -> pd.Series:

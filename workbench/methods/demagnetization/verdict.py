@@ -22,13 +22,14 @@ from workbench.methods.demagnetization.rows import (
     MISSING,
     OUTSIDE,
     RAMP,
+    SPEED_CHANGE,
     direction_of,
     enough,
     left_out_of,
     per_unit,
 )
 from workbench.methods.demagnetization.settings import Settings
-from workbench.verdicts import CANNOT_TELL, GRADES, HEALTHY, MILD, SEVERE
+from workbench.verdicts import CANNOT_TELL, GRADES, HEALTHY, MILD, SEVERE, Finding
 
 __all__ = ["judge_baseline", "judge_dq", "judge_flux", "judge_paper", "logs_of", "unjudged"]
 
@@ -131,6 +132,14 @@ _CODE = {name: code for code, name in enumerate(_CASES)}
 _LEFT_OUT = range(1, len(LEFT_OUT))
 _ALARMS = [_CODE["mild"], _CODE["severe"]]
 _MISFITS = [_CODE[name] for name in ("another motor", "sensor", "unexplained")]
+_MISMATCHES = ("another motor", "resistance", "sensor", "unexplained")
+# Of the rows around one. Tuned: the sound Paderborn motor's profiles have up to a tenth.
+_MISMATCHED_SHARE = 1 / 3
+_CHANGED_MOTOR = Finding(
+    "changed",
+    MILD,
+    "The signals no longer match the healthy motor's, and lost flux does not explain the change.",
+)
 _OUTNUMBERED = 2  # to one, by misfits in the same recording, from which grades do not count
 _HEAT = (
     "",
@@ -213,7 +222,24 @@ def _judge(
     if (found["edge"] < settings.mild).any():
         figures["mild_from"] = found["edge"]
     columns = {"verdict": verdicts, "reason": reasons, **figures, "left_out": found["left_out"]}
-    return pd.DataFrame(columns, index=table.index)
+    findings = np.array([(), (_CHANGED_MOTOR,)], object)[_has_changed(found["case"], table) * 1]
+    return pd.DataFrame(columns | {"findings": findings}, index=table.index)
+
+
+def _has_changed(case: np.ndarray, table: pd.DataFrame) -> np.ndarray:
+    """Whether each row mismatches the healthy motor at a steady speed, or among many that do.
+
+    A sound motor's logged signals lag one another while its speed changes.
+    """
+    mismatch = np.isin(case, [_CODE[name] for name in _MISMATCHES])
+    if not mismatch.any():
+        return mismatch
+    judged = case > max(_LEFT_OUT)
+    logs = pd.Series(mismatch[judged]).groupby(logs_of(table)[judged])
+    common = np.zeros(len(case), bool)
+    common[judged] = logs.rolling(2 * _LASTING, 1, center=True).mean() >= _MISMATCHED_SHARE
+    steady = table.reindex(columns=["speed_change"])["speed_change"].to_numpy(float) <= SPEED_CHANGE
+    return mismatch & (common | steady)
 
 
 def _findings(found: Evidence, settings: Settings) -> dict[str, np.ndarray]:

@@ -27,8 +27,8 @@ from workbench.methods.rotor_bars.settings import (
     weakening_db,
 )
 
-# Where a slip comes from, and what ties a pair to the cage.
-HARMONICS, SHAFT, SPEED, SHAPE = TIES = ("harmonics", "eccentricity", "speed", "shape")
+# Where a slip comes from, and what shows that the cage made a pair.
+HARMONICS, SHAFT, SPEED, SHAPE = CAGE_EVIDENCE = ("harmonics", "eccentricity", "speed", "shape")
 LOAD, UNEXPLAINED = "load", ""
 
 SOUND = 10 ** (SOUND_DB / 10)  # the most power that a line of a sound cage has
@@ -176,6 +176,7 @@ class Slip(NamedTuple):
     value: float  # NaN if nothing gives it
     source: str
     certain: bool
+    from_cage: bool  # whether the cage's own lines are among the sources that agree on it
     high: float
     given: float  # by the user's speed, or NaN
     shaft: Shaft | None
@@ -189,31 +190,37 @@ def slip_from_speed(speed: float, supply_hz: float, poles: int | None) -> tuple[
 
 
 def find_slip(spectrum: OrderSpectrum, pairs: list[Pair], given: float, pole_pairs: int) -> Slip:
-    """Find the slip that the most witnesses agree on. It is certain only if two of them do.
+    """Find the slip that the most sources agree on. It is certain only if two of them do.
 
-    A belt's lines pass for eccentricity, and a given speed may be the nameplate's.
+    A belt's lines pass for eccentricity, and a given speed may be the nameplate's. Those two can
+    even agree by chance, so only a slip that the cage itself shows excuses other pairs.
     """
     highest = USUAL_SLIP if math.isnan(given) else OVER_NAMEPLATE * given + SPEED_ERROR
     shafts = _shafts(spectrum, pairs, given, pole_pairs, max(highest, USUAL_SLIP))
     claims = [(_cage_slip(spectrum), HARMONICS)]
     claims += [(shaft.slip, SHAFT) for shaft in shafts if shaft.slip <= highest]
     claims = [claim for claim in [*claims, (given, SPEED)] if not math.isnan(claim[0])]
-    own = [p for p in pairs if p.clear and not _is_overtone(spectrum, pairs, 2 * p.slip)]
+    distinct = [p for p in pairs if p.clear and not _is_overtone(spectrum, pairs, 2 * p.slip)]
     close = ROUNDED_SPEED + spectrum.bin / 4
 
-    def witnesses(slip: float) -> int:
+    def agreeing(slip: float) -> set[str]:
         sources = {source for other, source in claims if abs(other - slip) < close}
-        return len(sources) + any(pair.is_at(slip, close) for pair in own)
+        return sources | {SHAPE for pair in distinct if pair.is_at(slip, close)}
 
     slip, source = max(
-        claims, key=lambda claim: (witnesses(claim[0]), claim[0] <= highest), default=(math.nan, "")
+        claims,
+        key=lambda claim: (len(agreeing(claim[0])), claim[0] <= highest),
+        default=(math.nan, ""),
     )
     shaft = next((shaft for shaft in shafts if abs(shaft.slip - slip) < close), None)
     # With no lines, take what lies in their place, unless noise there could pass for a fault.
     if pole_pairs and source and not shaft and spectrum.noise(1) < SOUND / 2:
         order = (1 - slip) / pole_pairs
         shaft = Shaft(max(spectrum.at(1 - order), spectrum.at(1 + order)), order, slip)
-    return Slip(slip, source, witnesses(slip) > 1, highest, given, shaft)
+    sources = agreeing(slip)
+    return Slip(
+        slip, source, len(sources) > 1, bool(sources - {SHAFT, SPEED}), highest, given, shaft
+    )
 
 
 def _shafts(
@@ -275,7 +282,7 @@ class SortedPairs(NamedTuple):
 
     slip: Slip
     cage: Pair | None  # the sidebands, however faint; None if the slip is unknown
-    tie: str  # what shows that the cage made them, or "" if the load or the noise may have
+    evidence: str  # what shows that the cage made them, or "" if the load or the noise may have
     suspect: Pair | None  # the other pair that is nearest to an alarm, of those left unexplained
     load: Pair | None  # the strongest that the load explains
 
@@ -292,7 +299,9 @@ def sort_pairs(spectrum: OrderSpectrum, hz: float, given: float, pole_pairs: int
     if slip.source and not here:
         pairs.append(here := pair_at(spectrum, slip.value))
     causes = {pair: _explain(pair, pair is here, slip, pairs, spectrum, hz) for pair in pairs}
-    cage = max((p for p in pairs if causes[p] in TIES), key=lambda p: p.level, default=here)
+    cage = max(
+        (p for p in pairs if causes[p] in CAGE_EVIDENCE), key=lambda p: p.level, default=here
+    )
     suspect = max(
         (pair for pair in pairs if pair is not cage and causes[pair] != LOAD),
         key=lambda pair: decibels(pair.level) + weakening_db(pair.slip, given, hz),
@@ -306,7 +315,7 @@ def sort_pairs(spectrum: OrderSpectrum, hz: float, given: float, pole_pairs: int
 def _explain(
     pair: Pair, at_slip: bool, slip: Slip, pairs: list[Pair], spectrum: OrderSpectrum, hz: float
 ) -> str:
-    """Return what ties the pair to the cage, or `LOAD`, or `UNEXPLAINED`: the first that fits."""
+    """Return the first that fits: the evidence for the cage, `LOAD` or `UNEXPLAINED`."""
     resolved = 2 * pair.slip >= RESOLVED_BINS * spectrum.bin
     # Following the supply's phase puts an echo of any slow pair about the harmonics.
     echoed = pair.echoed and resolved and pair.slip >= LIGHTEST_SLIP
@@ -333,6 +342,6 @@ def _explain(
         return slip.source or (SHAPE if pair.lopsided else UNEXPLAINED)
     if at_slip or pair.is_at(slip.value, spectrum.bin):  # it may add to the cage's, or cancel it
         return UNEXPLAINED
-    if slip.certain:
+    if slip.certain and slip.from_cage:
         return LOAD if swing or (echoed and not pair.lopsided) else UNEXPLAINED
     return LOAD if swing and (echoed or (balanced and pair.slip > slip.high)) else UNEXPLAINED

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from workbench.channels._phases import REVERSALS
+from workbench.channels import REVERSALS
 
 # Long enough that little noise lies by a harmonic, and short enough that the mains do not drift.
 BLOCK_CYCLES = 50

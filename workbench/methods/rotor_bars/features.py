@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from workbench.channels import (
-    PHASE_MISMATCH,
+    are_three_phases,
     logged_speed,
     names_for,
     no_clear_current,
     phase_currents,
+    sum_to_zero,
+    unread,
 )
-from workbench.channels._phases import sum_to_zero
 from workbench.errors import WorkbenchError
 from workbench.methods.rotor_bars import _stator
 from workbench.methods.rotor_bars._pairs import (
@@ -42,10 +43,10 @@ from workbench.methods.rotor_bars.settings import (
     on_mains,
     positive,
 )
-from workbench.methods.rotor_bars.verdict import ONLY_QUIET, level_db, rule
+from workbench.methods.rotor_bars.verdict import ONLY_QUIET, case_of, ruling_on
 from workbench.quality import flaws, longest_stretch, within_range
 from workbench.recording import GIVEN, Recording
-from workbench.verdicts import HEALTHY, WORST_FIRST
+from workbench.verdicts import WORST_FIRST
 
 __all__ = ["LINES", "Analysis", "Currents", "analyse", "currents_of", "measure", "row", "unit_of"]
 
@@ -67,8 +68,8 @@ NUMBERS = (
     *("eccentricity_db", "given_slip", "slip", "slip_from", "slip_to", "sideband_db", "upper_db"),
     *("cage_db", "suspect_slip", "suspect_db", "load_hz", "load_db", *LINES),
 )
-WORDS = ("obstacle", "current_unit", "slip_source", "tie", "note")
-FLAGS = ("stated_current", "rotor_seen", "own_lines")
+WORDS = ("unusable", "skipped", "current_unit", "slip_source", "cage_evidence", "note")
+FLAGS = ("stated_current", "rotor_seen", "pair_clear")
 
 SUPPLY_SHARE = 0.5  # a motor's current is mostly its fundamental
 MOST_DRIFT = 0.01  # a grid keeps its frequency closer than this
@@ -82,6 +83,7 @@ class Currents(NamedTuple):
 
     phases: Recording
     flaw: str  # why they cannot be judged, if they cannot
+    skipped: str  # why some of the file's other currents cannot be
     cut: str  # says so, if the stretch is well short of the record
     three: np.ndarray | None = None  # all three phases, even if one has lost its current
 
@@ -90,6 +92,9 @@ def currents_of(recording: Recording) -> Currents:
     """Return the part of the recording that the method can use."""
     phases = phase_currents(recording)
     found = _usable(phases)
+    if missed := unread(recording, "current"):
+        why = f"{', '.join(missed)} was not read; judge it with --channel current=NAME."
+        found = found._replace(skipped=f"{found.skipped} Channel {why}".strip())
     # Of several unnamed channels, one that is left alone may be a voltage.
     if not names_for(recording, "current") and len(found.phases.channels) < len(
         phases.channels[:2]
@@ -100,9 +105,13 @@ def currents_of(recording: Recording) -> Currents:
 
 def _usable(whole: Recording) -> Currents:
     whole, over_range = within_range(whole)
-    filled = np.isfinite(whole.samples).sum(axis=1)
-    whole = _only(whole, 2 * filled >= filled.max())
-    part = longest_stretch(whole)
+    filled = dict(zip(whole.channels, np.isfinite(whole.samples).sum(axis=1), strict=True))
+    spoilt = {
+        name: f"Channel {name} is mostly blank; record it again, or leave it out with --channel."
+        for name, count in filled.items()
+        if 2 * count < max(filled.values())
+    }
+    part = longest_stretch(whole[[name for name in whole.channels if name not in spoilt]])
     cut = ""
     if len(part) < 0.9 * len(whole):
         cut = (
@@ -110,32 +119,23 @@ def _usable(whole: Recording) -> Currents:
             f"{whole.duration:.3g} s."
         )
     if len(part) < FEWEST_SAMPLES:
-        return Currents(part, "There are too few samples in a row; record 10 s unbroken.", cut)
-    three = part.samples if sum_to_zero(part.samples) else None
-    sizes = np.array([x.std() for x in part.samples])
-    # A neutral, an RMS reading or an idle input is no phase.
-    part = _only(part, PHASE_MISMATCH * sizes >= sizes.max())
-    spoilt: dict[str, str] = {}
-    for flaw in [flaw for flaw in over_range if flaw.channel in part.channels] + flaws(part):
+        return Currents(part, "There are too few samples in a row; record 10 s unbroken.", "", cut)
+    for flaw in over_range + flaws(part):
         remedy = REMEDIES.get(flaw.kind, "Choose a time range without it, or record again.")
         spoilt.setdefault(flaw.channel, f"Channel {flaw.message} {remedy}")
-    good = np.array([name not in spoilt for name in part.channels])
-    if good.sum() == len(good) == 3:
-        three = part.samples
-    if good.any():
-        return Currents(_only(part, good), "", cut, three)
-    return Currents(part, next(iter(spoilt.values())), cut)
-
-
-def _only(currents: Recording, kept: np.ndarray) -> Recording:
-    return currents if kept.all() else currents[[currents.channels[i] for i in kept.nonzero()[0]]]
+    good = [name for name in part.channels if name not in spoilt]
+    if not good:
+        return Currents(part, next(iter(spoilt.values())), "", cut)
+    of_one_motor = sum_to_zero(part.samples) or (not spoilt and are_three_phases(part))
+    three = part.samples if of_one_motor else None
+    return Currents(part[good], "", " ".join(spoilt.values()), cut, three)
 
 
 @dataclass(frozen=True)
 class Analysis:
-    """Each stage's result, as far as the recording allowed. `obstacle` forbids a verdict."""
+    """Each stage's result, as far as the recording allowed. `unusable` forbids a grade."""
 
-    obstacle: str = ""
+    unusable: str = ""
     note: str = ""
     values: dict[str, Any] = field(default_factory=dict)  # the features that need no spectrum
     supply: Supply | None = None
@@ -178,13 +178,13 @@ def analyse(recording: Recording, facts: Mapping[str, Any], settings: Settings) 
         found = alone[worst].noting(f"This is for {worst}, the worst of the file's channels.")
     if currents.cut and found.supply and found.supply.cycles is None:
         broken_up = "The record is too broken up; record it again."
-        found = replace(found, obstacle=currents.flaw or broken_up)
-    return found.noting(currents.cut)
+        found = replace(found, unusable=currents.flaw or broken_up)
+    return replace(found, values=found.values | {"skipped": currents.skipped}).noting(currents.cut)
 
 
 def _analyse(currents: Currents, known: _Known) -> Analysis:
     """Follow the supply, take the spectrum and sort its lines."""
-    phases, flaw, _, three = currents
+    phases, flaw, three = currents.phases, currents.flaw, currents.three
     if len(phases) < FEWEST_SAMPLES or not np.ptp(phases.samples, axis=1).any():
         return Analysis(flaw or "The recording holds no alternating current; record a phase again.")
     if phases.duration < 1 / max(MAINS_HZ):
@@ -205,7 +205,7 @@ def _analyse(currents: Currents, known: _Known) -> Analysis:
         "current_unit": phases.units[0],
         "stated_current": known.current,
     }
-    found = Analysis(flaw or _obstacle(supply, rate, known.supply_hz), "", values, supply)
+    found = Analysis(flaw or _unusable(supply, rate, known.supply_hz), "", values, supply)
     if RECORDED_SHARE * rate / supply.hz < FEWEST_ORDERS:
         return found
     if not flaw and phases.duration * supply.hz >= _stator.FEWEST_CYCLES:
@@ -230,12 +230,12 @@ def _analyse(currents: Currents, known: _Known) -> Analysis:
     return replace(found, spectrum=spectrum, pairs=pairs)
 
 
-def _rank(found: Analysis, settings: Settings) -> tuple[int, float]:
-    """Return a key that sorts the worst first. A channel that shows nothing comes last."""
-    values = row(found)
-    said = rule(values, settings)
-    verdict = HEALTHY if said.rule in ONLY_QUIET else said.verdict
-    return WORST_FIRST.index(verdict), -level_db(values) if values["own_lines"] else math.inf
+def _rank(found: Analysis, settings: Settings) -> tuple[int, bool, float]:
+    """Return a key that sorts the worst first. Among equals, one that shows nothing comes last."""
+    case = case_of(row(found), settings)
+    said = ruling_on(case, settings)
+    level = case.stronger_db if case.pair_clear else -math.inf
+    return WORST_FIRST.index(said.verdict), said.rule in ONLY_QUIET, -level
 
 
 def measure(recording: Recording, facts: Mapping[str, Any], settings: Settings) -> pd.DataFrame:
@@ -248,10 +248,10 @@ def row(found: Analysis) -> dict[str, Any]:
     """Return an analysis as numbers and words. Levels are in dB against the supply line."""
     values: dict[str, Any] = dict.fromkeys(NUMBERS, math.nan) | dict.fromkeys(WORDS, "")
     values |= dict.fromkeys(FLAGS, False) | found.values
-    values |= {"obstacle": found.obstacle, "note": found.note}
+    values |= {"unusable": found.unusable, "note": found.note}
     if not (found.spectrum and found.pairs):
         return values
-    spectrum, (slip, cage, tie, suspect, load) = found.spectrum, found.pairs
+    spectrum, (slip, cage, evidence, suspect, load) = found.spectrum, found.pairs
     values |= {"current_rms": spectrum.rms, "noise_db": decibels(spectrum.noise(1))}
     values |= {
         "stray_db": decibels(spectrum.stray()),
@@ -261,8 +261,8 @@ def row(found: Analysis) -> dict[str, Any]:
     if slip.shaft:
         values["eccentricity_db"] = decibels(slip.shaft.power)
     if cage:
-        values |= {"slip": cage.slip, "tie": tie, "own_lines": cage.clear}
-        values["slip_source"] = tie or slip.source
+        values |= {"slip": cage.slip, "cage_evidence": evidence, "pair_clear": cage.clear}
+        values["slip_source"] = evidence or slip.source
         values["rotor_seen"] = values["slip_source"] != SPEED or cage.clear
         values |= {"sideband_db": decibels(cage.lower), "upper_db": decibels(cage.upper)}
         values["cage_db"] = decibels(max(cage.cage)) if cage.cage else math.nan
@@ -286,7 +286,7 @@ def unit_of(feature: str) -> str:
     return {"supply_hz": "Hz", "current_rms": "A", "seconds": "s"}.get(feature, "")
 
 
-def _obstacle(supply: Supply, rate: float, stated_hz: float | None) -> str:
+def _unusable(supply: Supply, rate: float, stated_hz: float | None) -> str:
     if stated_hz and abs(supply.hz / stated_hz - 1) > SUPPLY_MISMATCH:
         return (
             f"The supply line is at {supply.hz:.4g} Hz and not the stated {stated_hz:g} Hz; "

@@ -39,6 +39,10 @@ class Settings:
 
     mild_db: float = MILD_DB  # the stronger sideband against the supply line
     severe_db: float = SEVERE_DB
+    # Of the phase currents. NEMA MG 1 allows the voltages 1 % and forbids running over 5 %, and
+    # the currents' unbalance is 6 to 10 times theirs.
+    mild_unbalance: float = 0.10
+    severe_unbalance: float = 0.30
     bars: int = 0  # bars in the rotor, or 0 if unknown; a manifest's `bars` column comes first
     map_rows: int = 0  # 0 sizes the map from the number of recordings
     map_columns: int = 0
@@ -50,6 +54,11 @@ class Settings:
             raise WorkbenchError(
                 f"mild_db is {self.mild_db:g} and severe_db is {self.severe_db:g}; give negative "
                 f"levels with mild_db the lower, such as {MILD_DB:g} and {SEVERE_DB:g}."
+            )
+        if not 0 < self.mild_unbalance < self.severe_unbalance:
+            raise WorkbenchError(
+                f"mild_unbalance is {self.mild_unbalance:g} and severe_unbalance is "
+                f"{self.severe_unbalance:g}; give rising fractions, such as 0.1 and 0.3."
             )
         for name in ("bars", "map_rows", "map_columns", "clusters"):
             if getattr(self, name) < 0:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.methods.tool_wear.features import channels_in, is_feature
+from workbench.places import canonical_name
 
 NOTES = ("corrupt", "unused")
 RECURS = 3  # a word in this many cuts' file names is taken to name a sensor
@@ -164,13 +165,13 @@ def _places(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     A tool goes by the first that it has of `run`, `cutting_time` and `time`. With none, all its
     rows have the same place, since a table may list the newest first.
     """
-    names = table.reindex(columns=["machine", "group"])
-    tool = names.astype(str).groupby(list(names), dropna=False).ngroup().to_numpy()
+    names = table.reindex(columns=["machine", "group"]).map(canonical_name)
+    tool = names.groupby(list(names)).ngroup().to_numpy()
     candidates = [_numbers(table, "run"), _numbers(table, "cutting_time"), _moments(table)]
     order = np.full(len(table), UNPLACED)
     for values in reversed(candidates):
         order = np.where(np.isin(tool, tool[np.isfinite(values)]), values, order)
-    alone = names["group"].isna().to_numpy() | np.isnan(order)
+    alone = (names["group"] == "").to_numpy() | np.isnan(order)
     tool = np.where(alone, len(table) + np.arange(len(table)), tool)
     return tool, np.nan_to_num(order, neginf=UNPLACED), np.isfinite(candidates[0])
 

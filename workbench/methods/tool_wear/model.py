@@ -30,7 +30,8 @@ FOLLOWS = 0.8  # the share of a constant guess's mistakes that one condition mus
 FAR_PAST = 3  # times the largest fitted reading; a regression says nothing that far out
 # Tools that never pass this share of `mild_mm` teach nothing of wear. Inches stay under it.
 LEAST_WORN = 1 / 3
-PLAINLY = 2  # times the reach of a 90 % interval, which is about 3 standard deviations
+# Sensors whose held-out estimates follow the readings this well can contradict the clock.
+TELLING_CORRELATION = 0.5
 # One tool's cuts cannot show how tools differ, so an interval then allows this much for that, in
 # log(1 + wear). It is assumed: 90 % of tools within 30 % of one another.
 BETWEEN_TOOLS = 0.3
@@ -144,18 +145,22 @@ class WearModel:
 
         `corrupt`, `unused` and `outside` say in words what is wrong with the cut, with some of its
         channels and with its conditions. `sensed` is whether any sensor could be used, and `alone`
-        is the wear before the tool's trend is followed. `untried` is whether the model knows only
-        one other tool, and `timed` whether a wear curve vouches for it. Given that `trend`, only
-        the last cut adds to it.
+        is the wear before the tool's trend is followed. Given that `trend`, only the last cut adds
+        to it. `by_sensors` is the wear with no clock and no history, and `first_by_sensors` that of
+        the tool's first cut. `untried` is whether the model knows only one other tool, and `timed`
+        whether a wear curve vouches for it.
         """
         cuts = gather(table.drop(columns=["wear", "label"], errors="ignore"), self.limits)
         cuts = self._screen_own(screen(cuts, table["file"], self.limits)[0])
         outside, (fresh, certain) = self.conditions.outside(cuts), self._fresh(cuts)
-        if self.recipe.history:  # whatever its age, a tool that was plainly worn was not new
-            lone = self.ensemble.estimate(self._inputs(cuts, np.zeros(len(cuts), bool), certain))
-            worn = self._wear(lone["estimate"] + PLAINLY * lone["low"]) > self.new_wear
-            fresh &= ~worn[cuts.first()]
-        inputs = self._inputs(cuts, fresh, certain)
+        # What the sensors read with no clock and no history.
+        bare = self._inputs(cuts, np.zeros(len(cuts), bool), certain)
+        bare = self.ensemble.estimate(bare._replace(age=np.full(len(cuts), np.nan)))
+        sensors = bare["estimate"].where(bare["correlation"] >= TELLING_CORRELATION)
+        # A tool that was plainly worn in its first cut was not new, whatever age its log gives.
+        used = fresh & (self._wear(sensors + bare["low"]) > self.new_wear)[cuts.first()]
+        inputs = self._inputs(cuts, fresh & ~used, certain)
+        inputs = inputs._replace(age=np.where(used, np.nan, inputs.age))
         found = self.ensemble.estimate(inputs)
         if not self.ensemble.ridges:
             levels = [cuts.numbers(f"{channel}:rms") for channel in self.limits]
@@ -190,6 +195,8 @@ class WearModel:
             wear=self._wear(estimate),
             **{name: self._wear(end) for name, end in ends.items()},
             alone=alone,
+            by_sensors=self._wear(sensors),
+            first_by_sensors=self._wear(sensors)[cuts.first()],
             left=left[:, 0] / rates,
             left_low=left.min(axis=1) / rates,
             left_high=left.max(axis=1) / rates,
@@ -301,8 +308,10 @@ def fit(table: pd.DataFrame, recipe: str, seed: int, settings: Settings) -> Wear
     return replace(model, decomposed_with=[settings.noise, settings.trials])
 
 
-def upgrade(state: dict[str, Any]) -> dict[str, Any]:
+def upgrade(state: dict[str, Any], version: int) -> dict[str, Any]:
     """Turn model format 1, which kept unnamed members in one or two panels, into today's."""
+    if version > 1:
+        return state
     panels, sources = state.pop("panels"), state.pop("sources")
     curves, ridges, by_curves, by_ridges = [], [], [], []
     for panel in panels:

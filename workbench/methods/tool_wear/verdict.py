@@ -38,7 +38,7 @@ def describe(
     names, edges = states(model.grades, settings)
     wear, low, quartile, high = (found[c].round(DIGITS) for c in ("wear", *QUANTILES))
     edges, limit = edges.round(DIGITS), round(settings.limit_mm, DIGITS)
-    mild_from = min(edges[0], limit)
+    mild_from, worn_out = (edges[0], edges[-1]) if model.grades else (min(edges[0], limit), limit)
     state, lowest, highest = (np.digitize(values, edges) for values in (wear, low, high))
     if not model.grades:  # to miss a worn tool is taken to cost three false alarms
         state[(state == 0) & (quartile >= mild_from)] = 1
@@ -49,6 +49,10 @@ def describe(
         past_limit=wear >= limit,
         near_limit=(high >= limit) & (not model.grades),
         near_edge=(state > 0) & (wear < mild_from),
+        # The sensors err more than the clock, so they must read well past the edge to contradict
+        # it, unless they read worn from the first cut on, where the clock itself is in doubt.
+        contradicted=(found["by_sensors"] >= (mild_from + worn_out) / 2)
+        | (found[["by_sensors", "first_by_sensors"]] >= mild_from).all(axis="columns"),
     )
     channels = np.array(channels_in(table), object)
     present = table[[f"{name}:rms" for name in channels]].notna().to_numpy(bool)
@@ -116,6 +120,11 @@ def _why_ungraded(cut: Any, model: WearModel, channels: np.ndarray, lacking: pd.
         return (
             f"The model has met {known}, so it may not know this one when worn; fit on two or "
             "more tools, each worn past the limit."
+        )
+    if cut.state == HEALTHY and cut.contradicted:
+        return (
+            "By themselves the sensors read a worn edge, though the tool's age and history do not; "
+            "measure the edge, and check whether the tool was new at its first listed cut."
         )
     if cut.vague or (cut.near_limit and cut.state == HEALTHY):
         span = "" if model.grades else f" ({cut.low:.2f} to {cut.high:.2f} mm)"

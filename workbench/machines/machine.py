@@ -1,0 +1,209 @@
+"""A machine stands by the worst of its points, methods, verdicts and findings."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from workbench.machines.history import Reading, order_of
+from workbench.machines.standing import Standing, finding_standing, sightings, standing
+from workbench.machines.trend import Trend
+from workbench.methods import NAMES, Method, get_method
+from workbench.verdicts import GRADES, worst_of
+
+__all__ = ["Machine", "Series", "machines_of"]
+
+# Why a better recording may not clear a fault.
+NO_ORDER = "nothing says which was recorded last; add a `time` column to the manifest"
+NO_MACHINE = "it may be of another machine in the group; add a `machine` column to the manifest"
+NO_POINT = "it is of other sensors; add a `point` column to the manifest"
+
+
+@dataclass(frozen=True)
+class Series:
+    """The readings of one point of a machine by one method, oldest first."""
+
+    history: list[Reading]
+
+    @property
+    def method(self) -> Method | None:
+        """The method, or None where the manifest names none that exists."""
+        name = self.history[0].method
+        return get_method(name) if name in NAMES else None
+
+    @property
+    def spot(self) -> str:
+        """Where on the machine it is, or "" if that is not named."""
+        return self.history[-1].place.spot
+
+    @cached_property
+    def verdict(self) -> Standing:
+        """The standing on the method's own fault."""
+        return standing(self.history, self._guess)
+
+    @cached_property
+    def standings(self) -> list[Standing]:
+        """That standing, and that of each finding which no later recording cleared, worst first."""
+        names = dict.fromkeys(f["finding"] for reading in self.history for f in reading.findings)
+        concerns = self.method.concerns if self.method else {}
+        found = (finding_standing(self.history, n, concerns[n].figure, self._guess) for n in names)
+        open_findings = [each for each in found if each.is_fault]
+        return sorted([self.verdict, *open_findings], key=lambda each: each.rank)
+
+    @cached_property
+    def trends(self) -> list[Trend]:
+        """The trend of each indicator, the most urgent first."""
+        if not self.method:
+            return []
+        # The fault's own indicator means something only in a recording that got a grade.
+        graded = [reading for reading in self.history if reading.verdict in GRADES]
+        own, *others = self.method.indicators
+        found = [Trend.of(own, graded), *(Trend.of(each, self.history) for each in others)]
+        return sorted(filter(None, found), key=lambda trend: -trend.urgency)
+
+    @property
+    def urgency(self) -> float:
+        """Where its worst indicator is heading: 0 is the edge of mild, and 1 that of severe."""
+        return self.trends[0].urgency if self.trends else -math.inf
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether anything says in which order its recordings were made."""
+        return self._guess != NO_ORDER
+
+    @property
+    def change(self) -> str:
+        """How the newest recording differs from the one before."""
+        grades = [worst_of(r.verdict, r.findings) for r in sightings(self.history)]
+        grades = [grade for grade in grades if grade in GRADES]
+        count = max([len(grades), *(len(trend.samples) for trend in self.trends)])
+        if count < 2:
+            return "first recording" if count else ""
+        if not self.is_ordered or any(each.guess for each in self.standings):
+            return "order unknown"
+        words = [f"was {grades[-2]}"] if len(set(grades[-2:])) > 1 else []
+        moving = [trend for trend in self.trends if trend.change]
+        if self.method and [trend.indicator for trend in moving] == [self.method.indicator]:
+            words.append(moving[0].change)  # the fault's own indicator needs no name
+        else:
+            words += [f"{trend.indicator.name} {trend.change}" for trend in moving]
+        return ", ".join(words) or "steady"
+
+    @cached_property
+    def _guess(self) -> str:
+        history = self.history
+        if not (all(r.run is not None for r in history) or any(r.date for r in history)):
+            return NO_ORDER
+        if not all("machine" in reading.entry.facts for reading in history):
+            return NO_MACHINE
+        if history[-1].place.point:
+            return ""
+        # A long number in a channel's name counts the files, as in X105_DE_time.
+        named = (r.figures["channels"] for r in history if "channels" in r.figures)
+        sensors = [set(re.sub(r"\d{3,}", "", names.casefold()).split(", ")) for names in named]
+        return "" if all(earlier <= sensors[-1] for earlier in sensors) else NO_POINT
+
+
+@dataclass(frozen=True)
+class Machine:
+    """A machine and its `series`, worst first. An unnamed one goes by its only file's name."""
+
+    name: str
+    series: list[Series]
+
+    @property
+    def is_named(self) -> bool:
+        """Whether the manifest or an option names it."""
+        return bool(self.series[0].history[0].place.machine)
+
+    @property
+    def standing(self) -> Standing:
+        """The worst of all its standings."""
+        return self.series[0].standings[0]
+
+    @property
+    def faults(self) -> list[tuple[Series, Standing]]:
+        """All that is wrong with it, worst first."""
+        every = [(one, each) for one in self.series for each in one.standings if each.is_fault]
+        return sorted(every, key=lambda pair: pair[1].rank)
+
+    @property
+    def method(self) -> str:
+        """The method that decides its standing."""
+        return self.standing.reading.method
+
+    @property
+    def history(self) -> list[Reading]:
+        """All its readings, oldest first."""
+        return _in_order(reading for one in self.series for reading in one.history)
+
+    @property
+    def leading(self) -> Series:
+        """The series whose trend is the most urgent."""
+        return max(self.series, key=lambda one: one.urgency)
+
+    @property
+    def urgency(self) -> float:
+        """That of its most urgent series."""
+        return self.leading.urgency
+
+    @property
+    def change(self) -> str:
+        """How the series that decides its standing has changed."""
+        return self.series[0].change
+
+    @property
+    def days_old(self) -> int | None:
+        """The age of its newest recording."""
+        dates = [reading.date for reading in self.history if reading.date]
+        return max((datetime.now() - dates[-1]).days, 0) if dates else None
+
+
+def machines_of(readings: Iterable[Reading]) -> list[Machine]:
+    """Sort readings into machines and their series, the worst first.
+
+    An unnamed file stands alone, since merging two machines would hide one's fault.
+    """
+    names: dict[tuple[str, str], str] = {}
+    points: defaultdict[tuple[str, str], dict[tuple[str, ...], list[Reading]]] = defaultdict(dict)
+    for reading in readings:
+        place = reading.place
+        key = place.key
+        machine = key.machine, "" if key.machine else reading.entry.file
+        names.setdefault(machine, place.machine or reading.entry.file)
+        points[machine].setdefault((reading.method, key.point, key.channel), []).append(reading)
+    machines = []
+    for machine, name in names.items():
+        series = [Series(part) for point in points[machine].values() for part in _specimens(point)]
+        series.sort(key=lambda one: (one.standings[0].rank, -one.urgency))
+        machines.append(Machine(name, series))
+    return sorted(machines, key=lambda m: (m.standing.rank, -m.urgency, m.name))
+
+
+def _specimens(readings: list[Reading]) -> Iterator[list[Reading]]:
+    """Part one point's readings by their `group`, unless one specimen has replaced another.
+
+    A specimen is replaced by one that is first recorded after its own last recording, at a named
+    point or by a method whose specimens wear out. Elsewhere, groups are a machine's several parts.
+    """
+    groups = defaultdict(list)
+    for reading in _in_order(readings):
+        groups[reading.place.key.group].append(reading)
+    method = Series(readings).method
+    replaceable = readings[0].place.point or (method and method.consumable)
+    current: list[tuple[datetime, list[Reading]]] = []  # each with the time when it began
+    for group in reversed(groups.values()):  # the one that began last comes first
+        dates = [reading.date for reading in group if reading.date]
+        ended = dates[-1] if replaceable and len(dates) == len(group) else datetime.max
+        if successors := [other for began, other in current if began > ended]:
+            successors[-1].extend(group)
+        else:
+            current.append((group[0].date or datetime.min, group))
+    return (_in_order(group) for _, group in current)
+
+
+def _in_order(readings: Iterable[Reading]) -> list[Reading]:
+    return sorted(readings, key=lambda reading: order_of(reading.entry, reading.time))

@@ -1,0 +1,138 @@
+"""An indicator's course at one point: its level, its pace, and when it will reach a limit."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+from statistics import median
+from typing import NamedTuple
+
+from workbench.machines.history import Reading, occasions
+from workbench.methods import Indicator
+
+__all__ = ["Sample", "Trend"]
+
+LOOK_AHEAD_DAYS = 30  # a machine is ranked by where its pace would take it in this time
+# Shares of the step from mild to severe: a change under the first is scatter, and a climb of the
+# second changes the advice. They are assumed.
+STEADY, CLIMBING = 0.1, 1 / 3
+FIRST_READINGS = 3  # whose median is the first level of an indicator with no scale of its own
+MULTIPLES = (2.0, 4.0)  # of that level, which stand for its edges
+ONE_VISIT = timedelta(hours=1)  # within which a difference gives no pace
+ABOUT_A_DAY = timedelta(hours=20)  # the pace is taken over this time or more, where there is that
+
+
+class Sample(NamedTuple):
+    """An indicator's value in one recording, and the values at which mild and severe begin there.
+
+    Its `level` has one scale for all indicators: 0 at the first edge, and 1 at the second.
+    """
+
+    reading: Reading
+    value: float
+    edges: tuple[float, ...]
+    level: float
+
+
+@dataclass(frozen=True)
+class Trend:
+    """An indicator's worst sample on each occasion, oldest first. There is at least one."""
+
+    indicator: Indicator
+    samples: list[Sample]
+
+    @classmethod
+    def of(cls, indicator: Indicator, history: Sequence[Reading]) -> "Trend | None":
+        """Follow an indicator through a point's recordings, or return None if none has it."""
+        name = indicator.figure
+        measured = [r for r in history if name in r.figures and "idle" not in r.figures]
+        groups = occasions(measured)
+        if not groups:
+            return None
+        unit = 1.0
+        if not (indicator.edges or indicator.edge_figures):
+            earliest = groups[: min(len(groups) // 2, FIRST_READINGS)]
+            first = [r.figures[name] for group in earliest for r in group]
+            if not (first and (unit := median(first))):
+                return None
+
+        def sample(reading: Reading) -> Sample:
+            value, edges = reading.figures[name] / unit, _edges(indicator, reading)
+            step = edges[-1] - edges[0] or indicator.step
+            return Sample(reading, value, edges, (value - edges[0]) / step)
+
+        return cls(indicator, [max(map(sample, group), key=lambda s: s.level) for group in groups])
+
+    @property
+    def now(self) -> Sample:
+        """The newest sample."""
+        return self.samples[-1]
+
+    @property
+    def text(self) -> str:
+        """The newest value, with its unit."""
+        return self.indicator.text.format(self.now.value)
+
+    @cached_property
+    def pace(self) -> float:
+        """The level's rise in a day, since the last sample that is about a day older, or the first.
+
+        It is NaN with no dates, or within one visit. A shorter time than a day counts as a day.
+        """
+        if not (today := self.now.reading.date):
+            return math.nan
+        ages = [(today - s.reading.date, s) for s in self.samples if s.reading.date]
+        age, earlier = ([pair for pair in ages if pair[0] >= ABOUT_A_DAY] or ages[:1])[-1]
+        if age < ONE_VISIT:
+            return math.nan
+        return (self.now.level - earlier.level) / max(age / timedelta(days=1), 1)
+
+    @property
+    def last_step(self) -> float:
+        """The level's rise since the sample before."""
+        return self.now.level - self.samples[-2:][0].level
+
+    @property
+    def urgency(self) -> float:
+        """The level in 30 days, if it keeps rising as it does. With no pace, a step counts once."""
+        rise = self.last_step if math.isnan(self.pace) else self.pace * LOOK_AHEAD_DAYS
+        return self.now.level + max(rise, 0)
+
+    @property
+    def is_climbing(self) -> bool:
+        """Whether its present unbroken rise is more than scatter would give."""
+        start = len(self.samples) - 1
+        while start and self.samples[start - 1].level < self.samples[start].level:
+            start -= 1
+        return self.now.level - self.samples[start].level >= CLIMBING
+
+    def days_to(self, level: float) -> float:
+        """Return the days until it reaches a level: 0 if it has, and infinity unless it rises.
+
+        Past its first edge any rise beyond scatter counts. Under it, only a climb does.
+        """
+        if self.now.level >= level:
+            return 0.0
+        rises = self.is_climbing or (self.now.level >= 0 and self.last_step >= STEADY)
+        return (level - self.now.level) / self.pace if rises and self.pace > 0 else math.inf
+
+    @property
+    def change(self) -> str:
+        """How it has moved, in words to follow its name, or "" if it is steady."""
+        rise, before = self.last_step, self.samples[-2:][0]
+        if not (self.indicator.edges or self.indicator.edge_figures):
+            return f"at {self.text}" if self.now.level >= 0 or self.is_climbing else ""
+        if len(self.now.edges) == 1 and max(self.now.level, before.level) < 0:
+            return ""  # under a level that only detects, there is noise
+        if abs(rise) < STEADY or rise * (self.now.value - before.value) <= 0:
+            return ""
+        return f"{'up' if rise > 0 else 'down'} from {self.indicator.text.format(before.value)}"
+
+
+def _edges(indicator: Indicator, reading: Reading) -> tuple[float, ...]:
+    edges = dict(enumerate(reading.settings[name] for name in indicator.edges))
+    for position, name in enumerate(indicator.edge_figures):
+        if name in reading.figures:
+            edges[position] = reading.figures[name]
+    return tuple(edges.values()) or MULTIPLES

@@ -1,0 +1,48 @@
+"""Verdicts by an ordered table of named rules."""
+
+from collections.abc import Callable, Sequence
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+__all__ = ["Case", "Rule", "Ruling", "decide", "first_rule"]
+
+# What the rules look at, by name: one recording's figures, or an array of each for many rows.
+Case = SimpleNamespace
+
+
+class Rule(NamedTuple):
+    """The `verdict` for a case that it `applies` to. The case fills the `reason`'s `{fields}`."""
+
+    name: str
+    verdict: str
+    applies: Callable[[Case], Any]
+    reason: str
+
+
+class Ruling(NamedTuple):
+    """A verdict, its reason, and the name of the rule that gave it."""
+
+    verdict: str
+    reason: str
+    rule: str
+
+
+def first_rule(rules: Sequence[Rule], case: Case) -> np.ndarray:
+    """Return the position of the first rule that applies, for each row if the case has many.
+
+    The last rule must apply to every case. A rule is not tried once every row is decided.
+    """
+    chosen = np.array(-1)
+    for position, rule in enumerate(rules):
+        chosen = np.where((chosen < 0) & np.asarray(rule.applies(case), bool), position, chosen)
+        if (chosen >= 0).all():
+            break
+    return chosen
+
+
+def decide(rules: Sequence[Rule], case: Case) -> Ruling:
+    """Judge one case by the first rule that applies."""
+    rule = rules[int(first_rule(rules, case))]
+    return Ruling(rule.verdict, rule.reason.format_map(vars(case)), rule.name)
