@@ -7,6 +7,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -239,3 +240,53 @@ def test_a_speed_may_be_given_like_a_setting(run, tmp_path):
     spellings = ("--speed=2875", "-pspeed=2875")
     outputs = [run("diagnose", "rotor-bars", file, "--json", w) for w in spellings]
     assert outputs[0] == outputs[1]
+
+
+@pytest.mark.parametrize(
+    "members", [["old/model.json"], ["my_model.json"], ["model.json", "a.bin"], ["model.json"]]
+)
+def test_saving_a_model_destroys_no_other_zip(tmp_path, members):
+    with zipfile.ZipFile(backup := tmp_path / "backup.zip", "w") as archive:
+        for name in members:
+            archive.writestr(name, "{}")
+    before = backup.read_bytes()
+    with pytest.raises(wb.WorkbenchError, match="is not a model"):
+        wb.load_model(MODELS / "2-bearings-recommended.model").save(backup)
+    assert backup.read_bytes() == before
+
+
+def test_the_condition_reports_command_loses_no_page_and_names_the_one_it_wrote(tmp_path, capsys):
+    write_csv(file := tmp_path / "a.csv", get_method("bearings").machine.demo("severe", seconds=2))
+    page = tmp_path / "x.html"
+
+    def diagnose(*data):
+        return main(
+            [
+                "diagnose",
+                "bearings",
+                *map(str, data),
+                f"--report={page}",
+                "--machine=Fan 2",
+                "--time=2026-03-02",
+            ]
+        )
+
+    assert diagnose(file) == 0
+    assert "Finding, severe: The velocity is 9.0 mm/s" in capsys.readouterr().out
+    good = page.read_text("utf-8")
+    assert "<h1>Condition of Fan 2</h1>" in good
+    assert "2026-03-02, in a.csv" in good
+    (tmp_path / "empty.csv").touch()
+    assert [diagnose("b.csv"), diagnose(file, "b.csv"), diagnose(tmp_path / "empty.csv")] == [1] * 3
+    assert page.read_text("utf-8") == good
+    page.write_text("edited")
+    diagnose(file)
+    assert f"Wrote {tmp_path / 'x.new.html'}." in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("step", ["methods.bearings.features.spectrum", "pipeline.judge"])
+def test_running_out_of_memory_ends_in_one_sentence(tmp_path, monkeypatch, capsys, step):
+    write_csv(file := tmp_path / "a.csv", get_method("bearings").machine.demo("mild", seconds=1))
+    monkeypatch.setattr(f"workbench.{step}", lambda *_, **__: np.empty(2**50))
+    assert main(["diagnose", "bearings", str(file)]) == 1
+    assert "close other programs" in capsys.readouterr().err

@@ -1,19 +1,22 @@
 """Figures for print keep their size, data, words and colours."""
 
 import re
+from pathlib import Path
 
 import holoviews as hv
 import nbformat
 import numpy as np
-import pandas as pd
 import pytest
 from matplotlib.colors import to_hex
 from matplotlib.image import imread
 
 import workbench as wb
 from workbench._pages import COLOURS
+from workbench.io.dataset import Entry
 from workbench.learning.som import SelfOrganizingMap
+from workbench.machines import Reading, Trend
 from workbench.methods import NAMES, get_method
+from workbench.methods.rotor_bars import Settings
 from workbench.plots import results, som
 from workbench.plots.saving import as_matplotlib
 from workbench.report import shipped_notebooks, write_reports
@@ -40,9 +43,19 @@ def test_a_spectrums_peak_is_where_it_was():
 
 def test_a_history_keeps_its_dates_colours_and_grade_lines():
     indicator = get_method("rotor-bars").indicator
-    table = pd.DataFrame({"time": ["2026-01-01", "2026-03-01"], indicator.figure: [-60.0, -30.0]})
-    table = table.assign(verdict=["healthy", "severe"], file="f")
-    [axes] = as_matplotlib(results.history(table, indicator, (-44, -35))).axes
+    history = [
+        Reading(
+            Entry("f", Path("f")),
+            "",
+            "",
+            "",
+            {indicator.figure: db},
+            time=time,
+            settings=vars(Settings()),
+        )
+        for time, db in (("2026-01-01", -60.0), ("2026-03-01", -30.0))
+    ]
+    [axes] = as_matplotlib(results.trend(Trend.of(indicator, history))).axes
     healthy, severe = axes.collections
     assert np.subtract(severe.get_offsets()[0], healthy.get_offsets()[0]).tolist() == [59, 30]
     assert to_hex(severe.get_facecolor()[0]) == COLOURS["severe"].lower()

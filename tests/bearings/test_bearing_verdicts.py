@@ -240,7 +240,8 @@ def test_the_evidence_marks_the_harmonics_and_sidebands():
         Entry("x", make("inner race"), {"speed": 1750}), None, None, Settings(**ORDERS)
     )
     marks = {dots.label: dots["hz"] / 29.5 for dots in figure.traverse(specs=[hv.Scatter])}
-    assert marks["harmonics"] == pytest.approx(ORDERS["bpfi"] * np.arange(1, 6), rel=0.002)
+    named = np.array(said(make("inner race"), speed=1750)["harmonics"].split(", "), int)
+    assert marks["harmonics"] == pytest.approx(ORDERS["bpfi"] * named, rel=0.002)
     assert marks["sidebands"][:2] == pytest.approx(ORDERS["bpfi"] + np.array([-1, 1]), rel=0.003)
 
 

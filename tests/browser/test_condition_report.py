@@ -20,8 +20,12 @@ def test_one_machine_gets_its_finding_advice_and_figure_on_two_sheets(method, tm
     assert main(words) == 0
     assert_drawn(page, tmp_path / "r.html")
     text = page.inner_text("body")
-    for part in (record.finding, record.advice["severe"], record.unchecked, "<b>run.csv"):
+    own = record.concerns[""]
+    for part in (own.headline, own.advice["severe"].action, record.unchecked, "<b>run.csv"):
         assert part in text
+    assert page.inner_text("h1") == "Condition report"
+    assert not re.search(r"--\w|-p |`|\(s\)|not named|confirm it", text)
+    assert str(tmp_path) not in page.content()
     assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(format="A4"))) <= 2
 
 
@@ -51,4 +55,4 @@ def test_one_machines_finding_comes_before_its_history(plant, tmp_path, page):
     assert main(["diagnose", "rotor-bars", str(plant), f"--report={tmp_path / 'r.html'}"]) == 0
     assert_drawn(page, tmp_path / "r.html")
     text = page.inner_text("body")
-    assert text.index(get_method("rotor-bars").finding) < text.index("recordings, newest first")
+    assert text.index("Broken rotor bars are likely") < text.index("recordings, newest first")

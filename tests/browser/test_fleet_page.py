@@ -19,7 +19,7 @@ def test_the_page_sorts_searches_and_links_to_evidence(plant, tmp_path, page):
     page.get_by_role("searchbox").fill("SEVERE unconf")
     expect(names).to_have_count(1)
     names.locator("a").click()
-    expect(page.locator("h1")).to_have_text("=press <b>2</b>/../x: rotor-bars")
+    expect(page.locator("h1")).to_have_text("Condition of =press <b>2</b>/../x")
     page.wait_for_function("Bokeh.documents.length >= 2 && Bokeh.documents.every(d => d.is_idle)")
     page.get_by_role("link", name="The whole fleet").click()
     expect(page.locator("h1")).to_have_text("Fleet: plant")

@@ -75,8 +75,15 @@ def test_a_drive_cycle_is_graded_and_cleared(rows, measured):
     turning = diagnosis.table[~diagnosis.table.reason.str.contains("standstill")]
     graded = (turning.verdict != "cannot tell").mean()
     print(f"{len(turning)} turning windows: {graded:.1%} graded; {diagnosis.counts}")
-    assert graded >= 0.7
-    assert next(diagnosis.by_file())["verdict"] == "healthy"
+    assert graded >= 0.955
+    [whole] = diagnosis.by_file()
+    assert (whole["verdict"], whole["findings"]) == ("healthy", [])
+
+
+def test_no_profile_of_the_sound_motor_is_said_to_have_changed(rows):
+    found = held_out(rows)
+    files = wb.Diagnosis(found[["verdict", "reason", "findings"]].assign(file=found.profile_id))
+    assert {(e["verdict"], len(e["findings"])) for e in files.by_file()} == {("healthy", 0)}
 
 
 def test_profiles_that_differ_only_in_heat_fit_together(rows):

@@ -116,8 +116,8 @@ def test_spellings_of_a_name_merge_and_unlisted_files_are_named(plant, tmp_path,
     (plant / "manifest.csv").write_text("file,machine\nr3.csv,Pump\nr4.csv,pump\nr0.csv,\n")
     machines = run_fleet(plant, plant / "out", method="rotor-bars", reports="none")
     assert labels(machines) == [("Pump", "mild"), ("r0.csv", "healthy")]
-    assert "12 file(s)" in capsys.readouterr().err
-    assert "12 file(s)" in (plant / "out/index.html").read_text("utf-8")
+    assert "12 files" in capsys.readouterr().err
+    assert "12 files" in (plant / "out/index.html").read_text("utf-8")
 
 
 def test_results_of_format_1_still_open(plant, tmp_path, done):
@@ -126,6 +126,29 @@ def test_results_of_format_1_still_open(plant, tmp_path, done):
     run_fleet(plant, tmp_path / "out", reports="none")
     page = (tmp_path / "out/index.html").read_text("utf-8")
     assert "no longer in the folder: crane" in page
+
+
+def test_a_full_disk_ends_in_one_sentence(plant, tmp_path, done, monkeypatch, capsys):
+    connect = sqlite3.connect
+
+    def cramped(*words, **options):
+        store = connect(*words, **options)
+        store.execute("PRAGMA max_page_count = 5")
+        return store
+
+    monkeypatch.setattr(sqlite3, "connect", cramped)
+    assert main(["fleet", str(plant), f"--out={tmp_path / 'out'}"]) == 1
+    assert "disk is full); free some space" in capsys.readouterr().err
+
+
+def test_the_command_names_the_page_that_it_wrote(plant, tmp_path, done, capsys):
+    words = ["fleet", str(plant), f"--out={tmp_path}/out", "--reports=none"]
+    main(words)
+    (tmp_path / "out/index.html").write_text("edited")
+    main(words)
+    assert capsys.readouterr().out.split() == [
+        f"{tmp_path}/out/index{n}.html" for n in ("", ".new")
+    ]
 
 
 def cached(out):
@@ -206,7 +229,7 @@ def test_an_old_clearance_is_out_of_date_and_the_value_is_the_deciding_one(plant
     listing(plant, "file,machine,time", *rows)
     mill, fan = run_fleet(plant, tmp_path / "out", method="rotor-bars", reports="none")
     assert fan.standing.label == "healthy, out of date"
-    assert mill.trend[-1][1] > -40
+    assert mill.leading.trends[0].now.value > -40
     assert "same date reads healthy" in mill.standing.reason
 
 

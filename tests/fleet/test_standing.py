@@ -1,24 +1,24 @@
+from dataclasses import replace
+from pathlib import Path
+
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from workbench.diagnosis import Diagnosis
-from workbench.report.machines import standing
-from workbench.verdicts import WORST_FIRST
+from workbench.io.dataset import Entry
+from workbench.machines import Reading
+from workbench.machines.standing import standing
+from workbench.verdicts import WORST_FIRST, Finding
 
 WORDS = {"h": "healthy", "m": "mild", "s": "severe", "?": "cannot tell", "x": "error"}
 
 
 def history(verdicts, times=None):
+    times = [year and f"{year}-03-02" for year in times] if times else None
     return [
-        {
-            "verdict": verdict,
-            "reason": "Because.",
-            "time": times and times[i],
-            "digest": i,
-            "file": "f",
-        }
+        Reading(Entry("f", Path("f")), "", verdict, "Because.", time=times and times[i], digest=i)
         for i, verdict in enumerate(verdicts)
     ]
 
@@ -62,7 +62,7 @@ def test_a_recording_not_known_to_be_later_clears_nothing(letters, times, label)
 
 
 def test_a_copy_does_not_confirm_a_fault():
-    assert not standing([row | {"digest": "same"} for row in history(["mild", "mild"])]).alarm
+    assert not standing([replace(row, digest="same") for row in history(["mild", "mild"])]).alarm
 
 
 @given(st.lists(st.sampled_from(WORST_FIRST), min_size=1))
@@ -80,13 +80,32 @@ def test_a_machine_is_healthy_only_if_its_newest_recording_is(verdicts):
         ("hhhhhhhss", "severe"),
         ("hhhhhhhms", "mild"),
         ("hhhhhhhhs", "cannot tell"),
-        ("???h", "healthy"),
+        ("???h", "cannot tell"),
+        ("___h", "healthy"),
+        ("hhh" + 297 * "?", "cannot tell"),
+        (80 * "h" + 20 * "?", "cannot tell"),
+        (40 * "h" + 20 * "?" + 40 * "h", "healthy"),
+        (50 * "h" + "uuu" + 50 * "h", "cannot tell"),
+        (50 * "h" + "u" + 50 * "h", "healthy"),
+        (50 * "h" + "ss" + 50 * "_", "severe"),
+        (50 * "h" + "s" + 50 * "_", "cannot tell"),
+        (50 * "h" + "u" + 50 * "_", "cannot tell"),
+        (20 * "hhhss" + "hhh", "severe"),
+        (5 * (199 * "h" + "s") + "h", "healthy"),
         ("??", "cannot tell"),
     ],
 )
 def test_a_recording_of_many_windows_gets_the_worst_grade_that_persists(letters, verdict):
-    table = pd.DataFrame({"file": "log", "verdict": map(WORDS.get, letters), "reason": "Because."})
-    assert [entry["verdict"] for entry in Diagnosis(table).by_file()] == [verdict]
+    """An underscore is an idle window, and `u` one with an unexplained change."""
+    changed = Finding("changed", "mild", "It has changed.")
+    rows = [
+        {"file": "log", "verdict": WORDS.get(letter, "cannot tell"), "reason": "Because."}
+        | {"idle": 1 if letter == "_" else None, "findings": (changed,) if letter == "u" else ()}
+        for letter in letters
+    ]
+    [entry] = Diagnosis(pd.DataFrame(rows)).by_file()
+    assert entry["verdict"] == verdict
+    assert entry["findings"] == ([changed._asdict()] if "uuu" in letters else [])
 
 
 def test_a_file_is_described_by_its_median_row():

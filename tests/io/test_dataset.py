@@ -12,6 +12,7 @@ from workbench.io._manifest import append_row
 from workbench.io._sheets import read_sheet
 from workbench.io.dataset import Entry
 from workbench.recording import Gap
+from workbench.verdicts import read_label
 
 FACTS = {"label": "mild", "group": "0042", "rate": 5000, "wear": 0.25}
 FACTS |= {"time": datetime(2024, 3, 14, 10, 30)}
@@ -327,3 +328,52 @@ def test_a_zipped_file_counts_among_plain_ones(folder):
     (folder / "half a download.zip").write_bytes(b"PK\x03\x04")
     loaded = {entry.file: entry.load().samples.tolist() for entry in wb.Dataset.open(folder)}
     assert loaded == {"b.csv.zip": [[1, 2]], "c.csv": [[3, 4]]}
+
+
+@pytest.mark.parametrize(
+    ("meaning", "labels"),
+    [
+        (
+            "healthy",
+            ["0.0", "0,0", 0.0, False, "FALSE", "healthy_1", "Healthy 2", "normal_0hp", "OK3"],
+        ),
+        ("severe", ["severe_1", "Severe 2"]),
+        ("", ["unknown 3", " ", "n/a"]),
+        (None, ["True", "1.0", "0.007", "1 broken bar", "unhealthy_1", "not healthy", "outer 0"]),
+    ],
+)
+def test_what_labels_mean(meaning, labels):
+    assert [read_label(label) for label in labels] == [
+        label if meaning is None else meaning for label in labels
+    ]
+
+
+@pytest.fixture
+def two_ends(tmp_path):
+    (tmp_path / "week1").mkdir()
+    (tmp_path / "week1/a.csv").write_text("DE,NDE,n\n1,2,3\n4,5,7\n2,1,4\n")
+    (tmp_path / "manifest.csv").write_text(
+        "file,machine,Measurement point,rate,channel\n"
+        "week1/A.csv,P1,drive,100,DE\nweek1/a.csv,P1,free,100,vibration=2; speed=n\n"
+    )
+    return tmp_path
+
+
+def test_a_single_file_takes_its_rows_from_the_manifest_and_options_outrank_them(two_ends):
+    drive, free = wb.Dataset.open(two_ends / "week1/a.csv", machine="P2", time="2 March 2026 9:00")
+    assert drive.facts == {
+        "machine": "P2",
+        "point": "drive",
+        "rate": 100,
+        "time": datetime(2026, 3, 2, 9),
+    }
+    assert (drive.load().channels, free.facts["point"]) == (("DE",), "free")
+    with pytest.raises(wb.WorkbenchError, match="'soon', where a date belongs"):
+        wb.Dataset.open(two_ends, time="soon")
+
+
+def test_saving_keeps_the_choice_of_channels(two_ends, tmp_path_factory):
+    wb.Dataset.open(two_ends).save(copy := tmp_path_factory.mktemp("copy"))
+    drive, free = wb.Dataset.open(copy)
+    assert drive.channels == {"": ("DE",)}
+    assert free.load().roles == {"vibration": ("NDE",), "speed": ("n",)}

@@ -79,7 +79,7 @@ def test_the_unbalance_of_one_second_shows_the_shorted_turns(shorts):
     table = wb.diagnose("rotor-bars", shorts, span=(2, 3)).table
     assert not table["verdict"].isin(ALARMS).any()
     assert roc_auc_score(~table["file"].str.contains("HLT"), table["unbalance"]) >= 0.98
-    assert (table["reason"].str.contains("shorted") == (table["unbalance"] > 0.1)).all()
+    assert (table["findings"].astype(bool) == (table["unbalance"] > 0.1)).all()
 
 
 @given(st.floats(25, 65), st.floats(0.02, 0.09), st.floats(-42, -25), st.floats(1000, 9000))
@@ -210,6 +210,65 @@ def test_unbalance_is_measured_and_changes_no_grade(share, broken, verdict):
         assert found["verdict"] == verdict
         assert found["figures"]["unbalance"] == pytest.approx(share, abs=0.003)
         assert ("unbalance of" in found["reason"]) == (share > 0.1)
+
+
+@pytest.mark.parametrize(("share", "grades"), [(0.05, []), (0.14, ["mild"]), (0.4, ["severe"])])
+def test_an_unbalance_is_a_finding_with_a_grade_of_its_own(share, grades):
+    found = judge(unbalanced(simulate(drift_hz=0, rate=1000), share))
+    assert [(f["finding"], f["grade"]) for f in found["findings"]] == [
+        ("unbalance", g) for g in grades
+    ]
+
+
+def test_three_motors_of_different_sizes_are_no_unbalance():
+    three = simulate(rate=1000)
+    names = ("I motor1", "I motor2", "I motor3")
+    found = judge(replace(three, samples=three.samples * [[1], [0.5], [2]], channels=names))
+    assert (found["verdict"], found["findings"]) == ("healthy", [])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "verdicts"),
+    [
+        (lambda x: x.clip(-0.7 * x.max(), 0.7 * x.max()), {"cannot tell"}),
+        (lambda x: 0 * x, {"cannot tell"}),
+        (lambda x: np.nan * x, {"cannot tell"}),
+        (lambda x: x / 10, {"severe"}),
+    ],
+    ids=["clipped", "flat", "blank", "smaller"],
+)
+def test_a_measured_sound_motor_does_not_clear_the_broken_one_beside_it(measured, spoil, verdicts):
+    rig = wb.Dataset.open(measured / "data/rotor-bars")
+    broken, sound = (
+        [entry.load().samples[0] for entry in rig if entry.facts["state"] == state]
+        for state in ("broken bars", "normal")
+    )
+    names = ("I motor1", "I motor2")
+    pairs = [wb.Recording([spoil(a), b], 7680, names) for a, b in zip(broken, sound, strict=True)]
+    found = wb.diagnose("rotor-bars", pairs).table
+    assert set(found["verdict"]) == verdicts
+    assert found["reason"].str.contains("I motor1").all()
+
+
+@pytest.mark.parametrize("other", ["In", "Neutral current", "I rms"])
+def test_a_current_that_is_no_phase_does_not_stop_a_clearance(other):
+    one = simulate(phases=1, rate=1000)
+    both = wb.Recording([one.samples[0], 0 * one.samples[0]], 1000, ("Ia", other), ("A", "A"))
+    assert judge(both)["verdict"] == "healthy"
+
+
+@pytest.mark.parametrize("slip", [0.01, 0.02, 0.03, 0.05])
+@pytest.mark.parametrize("swing_all", [True, False])
+def test_a_belt_at_the_nameplates_speed_clears_no_broken_rotor(current, slip, swing_all):
+    belt = {"swing": 0.01, "swing_hz": 1440 / 60, "swing_all": swing_all}
+    broken = current(slip=slip, lower=-38, upper=-38, in_phase=True, **belt)
+    assert judge(broken, speed=1440)["verdict"] == "cannot tell"
+
+
+@pytest.mark.parametrize(("unit", "verdict"), [("", "cannot tell"), ("A", "healthy")])
+def test_a_mains_voltage_that_is_named_as_a_current_is_not_cleared(current, unit, verdict):
+    mains = replace(current(), samples=230 * np.sqrt(2) * current().samples, units=(unit,))
+    assert judge(mains, speed=1455)["verdict"] == verdict
 
 
 def test_a_lost_phase_is_an_unbalance_and_an_idle_input_is_none():

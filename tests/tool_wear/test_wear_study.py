@@ -71,7 +71,28 @@ def test_the_turning_set(turned):
     rows = result.of("recommended")
     assert np.sqrt(np.mean((rows["estimate"] - rows["reading"]) ** 2)) < 0.04
     assert result.scores["accuracy"].item() > 0.85
-    assert missed(rows) < 0.2
+    assert missed(rows) < 0.08
+
+
+@pytest.mark.slow
+def test_a_log_that_begins_on_a_worn_tool_is_never_cleared(measured):
+    table, verdicts = wb.features("tool-wear", measured / "data" / "milling"), []
+    for name, tool in table.groupby("group"):
+        used = tool[tool["wear"].ge(0.4).cummax()]
+        if len(used):
+            clock = {age: tool[age].to_numpy()[: len(used)] for age in ("run", "cutting_time")}
+            model = wb.fit("tool-wear", table[table["group"] != name], severe_mm=0.4, limit_mm=0.4)
+            verdicts += list(
+                wb.diagnose("tool-wear", used.assign(**clock), model=model).table.verdict
+            )
+    assert "healthy" not in verdicts
+    assert verdicts.count("cannot tell") < 0.1 * len(verdicts)
+
+
+def test_a_young_clock_does_not_outvote_sensors_that_read_worn(wear_model):
+    table = wb.features("tool-wear", turning.example(1))
+    worn = table[table["wear"] >= 0.3].assign(run=1, cutting_time=0.5, group=lambda t: t["file"])
+    assert set(wb.diagnose("tool-wear", worn, model=wear_model).counts) <= {"mild", "severe"}
 
 
 @pytest.mark.slow
@@ -84,5 +105,8 @@ def test_the_milling_set(measured):
     assert score["accuracy"] > 0.8
     assert missed(rows) < 0.05
     corrupt = ["cut018.csv.gz", "cut095.csv.gz"]
-    assert list(rows["file"][rows["predicted"] == "cannot tell"]) == corrupt
+    withheld = rows[rows["predicted"] == "cannot tell"]
+    doubted = withheld["reason"].str.startswith("By themselves the sensors read a worn edge")
+    assert list(withheld["file"][~doubted]) == corrupt
+    assert doubted.sum() <= 4
     assert list(wb.fit("tool-wear", table).screened) == corrupt

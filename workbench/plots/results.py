@@ -52,9 +52,8 @@ def trend(course: Trend) -> Any:
         )
     low, high = min(rows["value"].min(), edges.min()), max(rows["value"].max(), edges.max())
     room = (high - low) / 8 or 1
-    title = f"Trend of the {indicator.name}: now {course.text}"
     look = {"ylim": (low - room, high + room), "xlabel": "" if dated else x.label}
-    return styled(hv.Overlay(layers), height=170, title=title, shared_axes=False, **look)
+    return styled(hv.Overlay(layers), height=150, title="", shared_axes=False, **look)
 
 
 def scores(evaluation: Evaluation, title: str = "Held-out scores") -> Any:

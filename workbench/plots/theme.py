@@ -69,7 +69,9 @@ def styled(figure: Any, *, height: int = 320, **options: Any) -> Any:
 
 def grade_lines(*edges: float) -> list[Any]:
     """Return a dashed line across a figure at the value where mild begins, and then severe."""
-    return [
-        hv.HLine(level).opts(color=COLOURS[grade], line_dash="dashed", line_width=1.5)
-        for grade, level in zip((MILD, SEVERE), edges, strict=False)
-    ]
+    lines = []
+    for grade, level in zip((MILD, SEVERE), edges, strict=False):
+        look = {"color": COLOURS[grade], "line_dash": "dashed", "line_width": 1.5}
+        # A line across has no entry in a legend, so an empty curve stands for it there.
+        lines += [hv.HLine(level).opts(**look), hv.Curve([], label=f"{grade} begins").opts(**look)]
+    return lines

@@ -1,6 +1,7 @@
 """Figures of cuts, their features, and wear along a tool's life."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import holoviews as hv
@@ -166,6 +167,7 @@ def evidence(entry: Entry, history: pd.DataFrame, model: "Model | None", setting
     if "wear_mm" not in rows or (rows := rows.dropna(subset="wear_mm")).empty:
         cut = cutting_sensors(entry.load())
         return steady_cut(cut, cut.channels[0])
+    rows = rows.assign(file=[Path(file).name for file in rows["file"]])
     timed = "cutting_time" in rows and rows["cutting_time"].notna().all()
     rows = rows.assign(age=rows["cutting_time"] if timed else np.arange(1, len(rows) + 1))
     rows, last = rows.sort_values("age"), rows["age"].max()
@@ -185,7 +187,7 @@ def evidence(entry: Entry, history: pd.DataFrame, model: "Model | None", setting
             marks.opts(color=COLOURS[verdict], marker=MARKERS[verdict], size=9, tools=["hover"])
         )
     top = 1.1 * max(rows["wear_high_mm"].max(), settings.limit_mm, settings.severe_mm)
-    title = f"Wear of {tool or entry.file}, with 90 % intervals"
+    title = f"Wear of {tool or Path(entry.file).name}, with 90 % intervals"
     look: dict[str, Any] = {
         "ylabel": "Flank wear (mm)",
         "xlim": (0, end),

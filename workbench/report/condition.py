@@ -220,8 +220,10 @@ def _signals(recording: Recording) -> str:
     return f"{names}: {counted(rows, 'row')}{days}"
 
 
-def _figures(series: Series, read: Entry, recording: Recording | None, *, alone: bool) -> list[str]:
-    """Draw the evidence for a point's standings, and its trends, as far as they can be drawn.
+def _figures(
+    series: Series, read: Entry, recording: Recording | None, *, alone: bool
+) -> list[tuple[str, str]]:
+    """Return the captions and figures of a point's evidence and trends, where they can be drawn.
 
     `recording` is the one of the entry `read`. A sound point among others gets only one trend.
     """
@@ -252,8 +254,12 @@ def _figures(series: Series, read: Entry, recording: Recording | None, *, alone:
         # Wear against cutting time is already its evidence, unless the recordings have dates too.
         trends = [] if method.consumable and history["time"].isna().any() else series.trends
         trends = trends if alone or shown else trends[:1]
-        drawn = [*figures.values(), *(results.trend(t) for t in trends if len(t.samples) > 1)]
-        return [as_html(figure) for figure in drawn if figure is not None]
+        drawn = [("", figure) for figure in figures.values() if figure is not None]
+        for trend in trends:
+            if len(trend.samples) > 1:
+                caption = f"Trend of the {trend.indicator.name}, last at {trend.text}"
+                drawn.append((caption, results.trend(trend)))
+        return [(caption, as_html(figure)) for caption, figure in drawn]
 
 
 def _rows_as_entries(table: pd.DataFrame) -> list[Entry]:

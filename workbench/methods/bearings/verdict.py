@@ -26,7 +26,7 @@ LONE_DB = 10.0  # more for a single line, which a sound IMS bearing has at up to
 RISE, SEVERE_RISE = 2.0, 10.0
 VELOCITY_FALL = 0.2  # under which the machine is hardly running
 STRONG_IMPACTS = 8.0  # in kurtosis; noise has 3, and the sound IMS bearings up to 7
-_NO_UNIT = "With no unit, the velocity is unknown and nothing is severe; give one, as in -p unit=g."
+_NO_UNIT = "The signal has no unit, so its velocity is not rated; give one, as in -p unit=g."
 _UNCONFIRMED = "The shaft's own lines do not show, so this trusts the speed that was given."
 
 

@@ -42,6 +42,10 @@ def describe(
     state, lowest, highest = (np.digitize(values, edges) for values in (wear, low, high))
     if not model.grades:  # to miss a worn tool is taken to cost three false alarms
         state[(state == 0) & (quartile >= mild_from)] = 1
+    # The sensors alone err more than the clock, so they must read well past the edge to contradict
+    # it. If they read worn from the first cut on, its age and history are themselves in doubt.
+    plainly = found["by_sensors"] >= (mild_from + worn_out) / 2
+    from_the_start = (found[["by_sensors", "first_by_sensors"]] >= mild_from).all(axis="columns")
     found = found.assign(
         state=np.array(names)[state],
         vague=(highest - lowest == len(edges)) & (found["correlation"] < LEAST_CORRELATION),
@@ -49,10 +53,7 @@ def describe(
         past_limit=wear >= limit,
         near_limit=(high >= limit) & (not model.grades),
         near_edge=(state > 0) & (wear < mild_from),
-        # The sensors err more than the clock, so they must read well past the edge to contradict
-        # it, unless they read worn from the first cut on, where the clock itself is in doubt.
-        contradicted=(found["by_sensors"] >= (mild_from + worn_out) / 2)
-        | (found[["by_sensors", "first_by_sensors"]] >= mild_from).all(axis="columns"),
+        contradicted=plainly | from_the_start,
     )
     channels = np.array(channels_in(table), object)
     present = table[[f"{name}:rms" for name in channels]].notna().to_numpy(bool)
