@@ -13,7 +13,7 @@ from scipy.signal import welch
 
 import workbench as wb
 from benchmarks.timing import Row, compare
-from workbench.quality import flaws
+from workbench.signals.quality import flaws
 
 RATE = 10_000
 BLOCK = 1_000_000  # rows, about 36 MB

@@ -17,7 +17,7 @@ from workbench.classroom._answers import STAMP
 from workbench.classroom._labs import LABS, response
 from workbench.cli import main
 from workbench.methods import get_method
-from workbench.report._kernel import execute, kernel
+from workbench.report.kernel import execute, kernel
 
 ROSTER = "Lab group 3\n\nID;Student\n1;Student A\n2;=Ünal/../B\n\n"
 FOLDERS = ["Student A", "Ünal_.._B"]

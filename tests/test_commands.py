@@ -14,14 +14,14 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import workbench as wb
-from workbench._files import replacing, shipped
-from workbench._parameters import typed
 from workbench.cli import main
 from workbench.diagnosis import Diagnosis
 from workbench.io.dataset import write_csv
 from workbench.methods import NAMES, get_method
 from workbench.report import shipped_notebooks
 from workbench.simulate import induction, pmsm
+from workbench.support.files import replacing, shipped
+from workbench.support.parameters import typed
 
 MODELS = Path(__file__).with_name("models")
 

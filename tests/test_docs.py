@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import nbformat
@@ -64,3 +65,13 @@ def test_every_setting_and_parameter_is_in_the_manual(name):
 def test_a_notebook_ships_without_outputs(name):
     cells = nbformat.read(shipped_notebooks()[name], as_version=4).cells
     assert not any(cell.get("outputs") for cell in cells)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_manual_lists_each_methods_rules_in_their_order(name):
+    rules = import_module(f"workbench.methods.{name.replace('-', '_')}.verdict").RULES
+    page = (ROOT / "docs/rules.md").read_text("utf-8")
+    section = page.split(f"\n## {name.replace('-', ' ').capitalize()}\n")[1].split("\n## ")[0]
+    table = section.split("| Rule | Applies when | Verdict |\n")[1].split("\n\n")[0]
+    listed = re.findall(r"^\| ([a-z ]+) \| .* \| `([a-z ]+)`[^|]* \|$", table, re.M)
+    assert listed == [(rule.name, rule.verdict) for rule in rules]

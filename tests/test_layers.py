@@ -4,23 +4,24 @@ import ast
 import inspect
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from importlib import import_module
 from pathlib import Path
 
 import pytest
 
 import workbench
-from workbench.methods import NAMES
+from workbench.methods import NAMES, get_method
 
 PACKAGE = Path(workbench.__file__).parent
 LAYERS = (
-    "errors verdicts places _files _outputs _parameters _running recording channels",
+    "errors verdicts places support channels signals recording",
     "io simulate capture",
-    "spectra quality decompose learning",
+    "decompose learning",
     "methods",
-    "feature_sets _feature_tables _own_features diagnosis model pipeline",
-    "splits _estimators evaluation machines",
-    "_pages plots",
+    "feature_sets diagnosis pipeline",
+    "splits evaluation machines",
+    "pages plots",
     "widgets",
     "report fleet classroom",
     "cli __main__",
@@ -33,12 +34,11 @@ MODULES = {
 PUBLIC = [name for name in MODULES if "._" not in f".{name}"]
 # Conveniences such as `recording.plot()`, which import inside the function.
 UPWARD = {
-    "recording": {"plots", "spectra", "quality", "_pages"},
-    "spectra": {"plots"},
-    "diagnosis": {"_pages"},
-    "evaluation": {"_pages", "plots"},
+    "recording": {"plots", "pages"},
+    "signals.spectra": {"plots"},
+    "diagnosis": {"pages"},
+    "evaluation": {"pages", "plots"},
     "decompose._hilbert": {"plots"},
-    "decompose.study": {"report"},  # its findings in words
     "capture._playback": {"methods"},  # the simulator that a method's name stands for
 }
 
@@ -66,10 +66,67 @@ def test_imports_point_down():
     assert upward == []
 
 
-@pytest.mark.parametrize("module", ["pipeline", "evaluation", "splits", "model", "diagnosis"])
-def test_the_pipeline_knows_no_method(module):
+def imports_of(module):
+    """Return the package's modules that one imports, each by its own name."""
+    names = [
+        n for n in imported(ast.parse(MODULES[module].read_bytes())) if n.startswith("workbench.")
+    ]
+    names = [name.removeprefix("workbench.") for name in names]
+    return {name if name in MODULES else name.rpartition(".")[0] for name in names} - {""}
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """A package's `__init__` may gather its own modules, which may in turn use it."""
+    graph = {m: {n for n in imports_of(m) if not n.startswith(f"{m}.")} for m in MODULES}
+    TopologicalSorter(graph).prepare()
+
+
+def test_no_module_reaches_into_another_packages_private_one():
+    reaching = [
+        f"{module} imports {name}"
+        for module in MODULES
+        for name in imports_of(module)
+        if "._" in name and not f"{module}.".startswith(name.partition("._")[0] + ".")
+    ]
+    assert reaching == []
+
+
+SHARED = (
+    "pipeline",
+    "evaluation",
+    "splits",
+    "diagnosis",
+    "machines.trend",
+    "machines.advice",
+    "io.tables",
+    "signals",
+)
+
+
+@pytest.mark.parametrize("module", [m for m in MODULES if m.startswith(SHARED)])
+def test_the_shared_layers_know_no_methods_name_setting_or_figure(module):
+    """No string in their code, as against their docstrings, is a word of one method alone."""
+    words = {*NAMES, "wear", "cutting_time", "flux_loss", "slip", "sideband_db"}
+    for method in map(get_method, NAMES):
+        words |= {*method.columns, *method.setting_types, *(i.figure for i in method.indicators)}
+    # These are also a verdict, a signal's property, or part of what any method may give.
+    words -= {
+        "mild",
+        "severe",
+        "idle",
+        "seconds",
+        "channels",
+        "unit",
+        "window",
+        "velocity",
+        "torque",
+    }
     nodes = ast.walk(ast.parse(MODULES[module].read_bytes()))
-    assert not {node.value for node in nodes if isinstance(node, ast.Constant)} & set(NAMES)
+    assert {node.value for node in nodes if isinstance(node, ast.Constant)} & words == set()
+    assert not any(
+        name.startswith(tuple(f"methods.{n.replace('-', '_')}" for n in NAMES))
+        for name in imports_of(module)
+    )
 
 
 def test_public_modules_list_their_names_and_document_them():
@@ -77,7 +134,7 @@ def test_public_modules_list_their_names_and_document_them():
         f"{name}.{member}"
         for name in PUBLIC
         for module in [import_module(f"workbench.{name}")]
-        for member in module.__all__
+        for member in (module.__all__ if ast.parse(MODULES[name].read_bytes()).body[1:] else ())
         if inspect.isfunction(found := getattr(module, member)) or inspect.isclass(found)
         if not found.__doc__
     ]

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from workbench import WorkbenchError, _outputs
-from workbench._outputs import Outputs
+from workbench import WorkbenchError
+from workbench.support import outputs as ledger
+from workbench.support.outputs import Outputs
 
 
 def texts(folder):
@@ -55,7 +56,7 @@ def test_a_folder_with_no_ledger_is_taken_over_and_its_table_is_kept_once(tmp_pa
 
 
 def test_the_ledger_stays_small(tmp_path, monkeypatch):
-    monkeypatch.setattr(_outputs, "SPARE_LINES", 3)
+    monkeypatch.setattr(ledger, "SPARE_LINES", 3)
     for run in range(30):
         assert Outputs(tmp_path, "fleet").write("a.csv", str(run)) == "a.csv"
     assert len((tmp_path / ".workbench-fleet").read_text().splitlines()) < 8

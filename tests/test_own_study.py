@@ -13,10 +13,11 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
 import workbench as wb
-from workbench import _own_features, feature_sets
+from workbench import feature_sets
 from workbench.cli import main
 from workbench.io.dataset import Entry
 from workbench.learning.autoencoder import Autoencoder, PlaneDetector, import_tensorflow
+from workbench.pipeline import windows
 from workbench.recording import Gap, Recording
 from workbench.report import write_reports
 from workbench.simulate import induction
@@ -68,7 +69,7 @@ def test_a_bad_file_or_window_stops_no_other(tmp_path):
 
 
 def test_slow_work_goes_to_other_processes_and_keeps_its_order(monkeypatch):
-    monkeypatch.setattr(_own_features, "PATIENCE", 0)
+    monkeypatch.setattr(windows, "PATIENCE", 0)
     table = wb.features(lambda x: mean(x) | {"pid": os.getpid()}, ramp(), window=1, workers=2)
     assert list(table["mean"]) == list(np.arange(4.5, 100, 10))
     assert (table["pid"][1:] != os.getpid()).all()

@@ -15,7 +15,7 @@ import workbench as wb
 from workbench.cli import main
 from workbench.io.dataset import write_csv
 from workbench.methods import get_method
-from workbench.report import _kernel, shipped_notebooks
+from workbench.report import kernel, shipped_notebooks
 from workbench.simulate import induction
 from workbench.widgets._controls import report_command
 
@@ -99,7 +99,7 @@ def test_a_failure_is_told_and_leaves_the_last_report(report, tmp_path, place):
     ],
 )
 def test_a_wrong_parameter_stops_the_run_before_a_kernel_starts(report, monkeypatch, words, cause):
-    monkeypatch.delattr(_kernel, "kernel")
+    monkeypatch.delattr(kernel, "kernel")
     status, message = report(*words.split())
     assert status == 1
     assert cause in message
@@ -182,7 +182,7 @@ def test_a_report_takes_its_methods_settings_and_holds_no_simulated_figure(tmp_p
 
 
 def test_a_kernel_whose_tcp_port_was_taken_starts_again(monkeypatch, tmp_path):
-    monkeypatch.setattr(_kernel, "FILE_SOCKETS", False)  # as on Windows
+    monkeypatch.setattr(kernel, "FILE_SOCKETS", False)  # as on Windows
     cell = nbformat.v4.new_code_cell("print(6 * 7)")
     nbformat.write(nbformat.v4.new_notebook(cells=[cell]), tmp_path / "small.ipynb")
     with socket.create_server(("127.0.0.1", 0)) as taken:
@@ -193,8 +193,8 @@ def test_a_kernel_whose_tcp_port_was_taken_starts_again(monkeypatch, tmp_path):
             lambda self, ip: ports.pop() if ports else find(self, ip),
         )
         monkeypatch.setattr(LocalPortCache, "return_port", lambda self, port: None)
-        with _kernel.kernel() as manager:
-            notebook = _kernel.execute(tmp_path / "small.ipynb", {}, manager)
+        with kernel.kernel() as manager:
+            notebook = kernel.execute(tmp_path / "small.ipynb", {}, manager)
     assert ports == []
     assert notebook.cells[-1].outputs[0].text == "42\n"
 

@@ -11,12 +11,12 @@ from matplotlib.colors import to_hex
 from matplotlib.image import imread
 
 import workbench as wb
-from workbench._pages import COLOURS
 from workbench.io.dataset import Entry
 from workbench.learning.som import SelfOrganizingMap
 from workbench.machines import Reading, Trend
 from workbench.methods import NAMES, get_method
 from workbench.methods.rotor_bars import Settings
+from workbench.pages import COLOURS
 from workbench.plots import results, som
 from workbench.plots.saving import as_matplotlib
 from workbench.report import shipped_notebooks, write_reports

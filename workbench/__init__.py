@@ -9,18 +9,20 @@ from typing import Any
 _HOMES = {
     "Dataset": "io.dataset",
     "Diagnosis": "diagnosis",
-    "Model": "model",
+    "Method": "methods",
+    "Model": "pipeline.model",
     "Recording": "recording",
     "WorkbenchError": "errors",
     "diagnose": "pipeline",
-    "envelope_spectrum": "spectra",
+    "envelope_spectrum": "signals.spectra",
     "evaluate": "evaluation",
     "features": "pipeline",
     "fit": "pipeline",
-    "load_model": "model",
+    "load_model": "pipeline.model",
+    "order_track": "signals.orders",
     "read": "io",
     "save_figure": "plots.saving",
-    "spectrum": "spectra",
+    "spectrum": "signals.spectra",
 }
 __all__ = list(_HOMES)
 

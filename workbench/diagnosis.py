@@ -92,7 +92,7 @@ class Diagnosis:
         stream.write("\n]\n")
 
     def _repr_html_(self) -> str:
-        from workbench._pages import html_table
+        from workbench.pages import html_table
 
         named = [", ".join(f"{f.finding} ({f.grade})" for f in x) for x in self.table["findings"]]
         return html_table(self.table.assign(findings=named), rows=20)

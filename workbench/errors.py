@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from numbers import Real
 
-__all__ = ["WorkbenchError", "check_choice", "check_rate", "counted", "listed"]
+__all__ = ["WorkbenchError", "check_choice", "check_rate", "counted", "joined", "listed"]
 
 
 class WorkbenchError(ValueError):
@@ -32,6 +32,12 @@ def check_rate(rate: object) -> None:
 def counted(count: int, noun: str) -> str:
     """Return a count and its noun, as in "1 file" and "2 files"."""
     return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def joined(names: Sequence[str]) -> str:
+    """Return names as in "a, b and c"."""
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def listed(names: Sequence[str], most: int) -> str:

@@ -6,13 +6,20 @@ Models, splits, reports and fleets all ask here, so that they agree.
 import math
 import re
 from collections.abc import Collection, Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
 __all__ = ["Place", "canonical_name", "written_name"]
 
-# Other headings under which a plant's manifest tells a machine's sensors apart. They count only
-# where they hold words, since a number there is an operating condition.
-POINT_COLUMNS = ("position", "location", "sensor", "bearing", "end", "direction", "axis")
+# The other headings under which a plant's manifest tells a machine's sensors apart.
+_POINTS = re.compile(
+    r"(\w+_)?(point|position|location|sensor|bearing|end|side|direction|axis)(_(id|no|number|name))?"
+)
+
+
+@cache
+def _is_point(heading: str) -> bool:
+    return bool(_POINTS.fullmatch(str(heading)))
 
 
 def written_name(cell: object) -> str:
@@ -39,8 +46,14 @@ class Place(NamedTuple):
     def of(cls, facts: Mapping[str, Any]) -> "Place":
         """Read it from a manifest's or a feature table's row. `group` can name the machine."""
         machine, point, group, channel = (written_name(facts.get(name)) for name in cls._fields)
-        others = [facts[name] for name in POINT_COLUMNS if isinstance(facts.get(name), str)]
-        point = written_name(" ".join([point, *others]))
+        for heading, cell in facts.items():
+            # A fraction there is a measurement, and no name.
+            if (
+                heading != "point"
+                and _is_point(heading)
+                and not (isinstance(cell, float) and cell % 1)
+            ):
+                point = f"{point} {written_name(cell)}".strip()
         return cls(machine, point, group, channel) if machine else cls(group, point, "", channel)
 
     @property
@@ -52,8 +65,8 @@ class Place(NamedTuple):
     def spot(self) -> str:
         """Where on the machine it is, in words."""
         channel = re.sub(r"\w+=", "", self.channel)
-        channel = f"channel {channel}" if channel.isdigit() else channel
-        return ", ".join(filter(None, [self.point, self.group, channel]))
+        parts = {"point": self.point, "group": self.group, "channel": channel}
+        return ", ".join(f"{kind} {n}" if n.isdigit() else n for kind, n in parts.items() if n)
 
     @property
     def name(self) -> str:

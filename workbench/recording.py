@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.errors import WorkbenchError, check_choice
+from workbench.errors import WorkbenchError, check_choice, check_rate
+from workbench.signals import filters, spectra
 
 __all__ = ["Gap", "Recording"]
 
@@ -32,7 +33,7 @@ class Recording:
     `roles` holds the channels that the user named for a role, such as `{"current": ("CH2",)}`.
     `left_out` names whatever else the file holds, such as other sheets or channels of text. `notes`
     are sentences on how it was read, which every verdict on it repeats. `rate_from` says where
-    the rate came from, or why there is none.
+    the rate came from, or why there is none. An `angular` recording's time counts a shaft's turns.
     """
 
     samples: np.ndarray
@@ -47,6 +48,7 @@ class Recording:
     left_out: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     rate_from: str = ""
+    angular: bool = False
 
     def __post_init__(self) -> None:
         samples = np.atleast_2d(np.asarray(self.samples, dtype=float)).view()
@@ -59,8 +61,8 @@ class Recording:
                 f"{self.origin} has samples of shape {samples.shape}, {len(self.channels)} names "
                 f"and {len(self.units)} units; give one row, name and unit for each channel."
             )
-        if self.rate is not None and not 0 < self.rate < math.inf:
-            raise WorkbenchError(f"The rate is {self.rate}; give a positive number of hertz.")
+        if self.rate is not None:
+            check_rate(self.rate)
 
     def __len__(self) -> int:
         return self.samples.shape[1]
@@ -136,6 +138,18 @@ class Recording:
         edges = sorted({0, *changes.tolist(), *(gap.index for gap in self.gaps), len(self)})
         return [(first, stop) for first, stop in pairwise(edges) if finite[first]]
 
+    def joined(self, parts: Sequence[np.ndarray], begins: np.ndarray, rate: float) -> "Recording":
+        """Return these channels with other samples, in parts that begin at these seconds."""
+        counts = np.array([part.shape[1] for part in parts])
+        missing = np.maximum(np.diff(begins) - counts[:-1] / rate, 0)
+        gaps = tuple(map(Gap, np.cumsum(counts).tolist(), missing.tolist()))
+        return replace(self, samples=np.hstack(parts), rate=float(rate), gaps=gaps)
+
+    filter = filters.filtered
+    resample = filters.resample
+    to = filters.convert
+    envelope = filters.envelope
+
     def plot(self, **options: Any) -> Any:
         """Draw the waveforms. `options` are HoloViews', such as `height` or `title`."""
         from workbench.plots import signals
@@ -144,19 +158,16 @@ class Recording:
 
     def spectrum(self, *, resolution_hz: float | None = None, **options: Any) -> Any:
         """Draw the spectrum, with `Spectrum.plot`'s options. `wb.spectrum` gives its numbers."""
-        from workbench.spectra import spectrum
-
-        return spectrum(self, resolution_hz=resolution_hz).plot(**options)
+        return spectra.spectrum(self, resolution_hz=resolution_hz).plot(**options)
 
     def spectrogram(self, **options: Any) -> Any:
         """Draw how the spectrum changes over time."""
         from workbench.plots import signals
-        from workbench.spectra import spectrogram
 
-        return signals.plot_spectrogram(spectrogram(self), **options)
+        return signals.plot_spectrogram(spectra.spectrogram(self), **options)
 
     def _repr_html_(self) -> str:
-        from workbench._pages import render
-        from workbench.quality import summarize
+        from workbench.pages import render
+        from workbench.signals.quality import summarize
 
         return render("recording", recording=self, summary=summarize(self))

@@ -1,21 +1,22 @@
 """How a feature table is split, so that no score rests on rows that a model has met."""
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from workbench.errors import WorkbenchError
+from workbench.learning.folds import deal
 from workbench.pipeline import labels_of
 from workbench.places import canonical_name, written_name
 from workbench.verdicts import HEALTHY
 
 __all__ = [
     *("Split", "files_of", "hold_out_groups", "hold_out_healthy", "hold_out_whole"),
-    "specimens_of",
+    *("operating_points", "specimens_of"),
 ]
 
+OPTIMISTIC = "this split is optimistic, as it shows nothing about a new specimen"
 BLOCKS = 5  # of successive files, where no second specimen is named
 FEWEST_FILES = 3  # of each class, so that one can be tested and two learned from
 SAME_SPEED = 0.03  # in the square root of the share of the top speed, which spreads low speeds
@@ -58,66 +59,52 @@ def hold_out_groups(
         Shuffles the specimens.
     """
     numeric = pd.api.types.is_float_dtype(truth)
-    known = truth.notna() if numeric else truth.notna() & (truth != "")
-    specimen = specimens_of(table, by)
-    column, named = str(specimen.name), specimen != ""
+    known = truth[truth.notna() if numeric else truth.notna() & (truth != "")]
+    specimen, file = specimens_of(table, by), files_of(table)
+    named = specimen[known.index].replace("", None)
     if numeric:
-        fewest, rarest = specimen[known & named].nunique(), ""
+        fewest, cause = named.nunique(), ""
     else:
-        files = files_of(table)[known].groupby(truth).nunique()
+        files, spread = (units.groupby(known).nunique() for units in (file, specimen))
         if len(files) < 2 or files.min() < FEWEST_FILES:
             raise WorkbenchError(f"A score needs {FEWEST_FILES} files for each of two labels.")
-        spread = specimen[known].groupby(truth).nunique()
-        fewest, rarest = spread.min(), spread.idxmin()
+        fewest, cause = spread.min(), f"only one {specimen.name} is labelled {spread.idxmin()}"
     if fewest > 1:
-        return _by_unit(
-            specimen, column, _folds(truth[known], specimen[known], min(folds, fewest), seed)
-        )
-    file = files_of(table)
-    if numeric:
-        order = file[known].unique()
-        if len(order) < BLOCKS:
-            raise WorkbenchError(f"A score needs {BLOCKS} files with a reading, or two groups.")
-        fold = pd.Series(np.arange(len(order)) * BLOCKS // len(order), order)
-        words = f"{BLOCKS} blocks of successive files held out"
+        return hold_out_whole(specimen, known, min(folds, fewest), seed)
+    if not numeric:
+        split = hold_out_whole(file, known, min(folds, files.min()), seed)
+    elif len(order := file[known.index].unique()) < BLOCKS:
+        raise WorkbenchError(f"A score needs {BLOCKS} files with a reading, or two groups.")
     else:
-        fold = _folds(truth[known], file[known], min(folds, files.min()), seed)
-        words = f"{fold.nunique()} folds of whole files held out"
-    cause = f"only one {column} is labelled {rarest}" if rarest and named.any() else None
-    words += f", since {cause or f'no second {column} is named'}; this is optimistic, as it shows "
-    words += "nothing about a new specimen"
-    return Split(file.map(fold).fillna(-1).astype(int), words, whole=False)
+        fold = file.map(pd.Series(deal(len(order), BLOCKS), order)).fillna(-1).astype(int)
+        split = Split(fold, f"{BLOCKS} blocks of successive files held out", whole=False)
+    cause = cause if cause and named.notna().any() else f"no second {specimen.name} is named"
+    return Split(split.fold, f"{split.words}, since {cause}; {OPTIMISTIC}", whole=False)
 
 
 def hold_out_whole(units: pd.Series, truth: pd.Series, folds: int, seed: int) -> Split:
     """Split rows into folds, so that no unit lies on both sides, whatever that leaves to test.
 
-    `units` names each row's specimen or file, and its own name says which. `truth` holds classes,
-    or floats. A class of one unit could never be named in a test, so that unit only trains.
+    `units` names each row's specimen or file, and its own name says which. `truth` holds the
+    classes, or floats, of the rows that have any. A class of one unit could never be named in a
+    test, so that unit only trains.
     """
-    kind, tested, note = units.name, pd.Series(True, units.index), ""
+    kind, note = units.name, ""
     if not pd.api.types.is_float_dtype(truth):
         counts = units.groupby(truth).nunique()
         lone = counts.index[counts == 1]
-        tested = ~truth.isin(lone)
-        if len(counts) < 2 or not tested.any():
+        if len(counts) < 2 or len(lone) == len(counts):
             cause = "there is one class" if len(counts) < 2 else f"each class is of one {kind}"
             raise WorkbenchError(f"No {kind} can be held out, as {cause}.")
-        folds = min(folds, max(int(counts.drop(lone).median()), 2))
+        truth, folds = truth[~truth.isin(lone)], min(folds, max(int(counts.drop(lone).median()), 2))
         if len(lone):
             note = f"; {', '.join(map(str, lone))} cannot be tested, for want of a second {kind}"
-    held = units[tested].nunique()
-    if held < 2:
+    tested = units[truth.index]
+    if (held := tested.nunique()) < 2:
         raise WorkbenchError(f"No {kind} can be held out, as there is only one.")
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a class of few rows
-        fold = _folds(truth[tested], units[tested], min(folds, held), seed)
-    return _by_unit(units, str(kind), fold, note)
-
-
-def _by_unit(units: pd.Series, kind: str, fold: pd.Series, note: str = "") -> Split:
-    """Give each row its unit's fold. A unit that has none only trains."""
+    fold = pd.Series(deal(tested, min(folds, held), truth, seed), tested).groupby(level=0).first()
     how = "one at a time" if fold.is_unique else f"in {fold.nunique()} folds"
-    words = f"{len(fold)} whole {kind}s held out {how}{note}"
+    words = f"{held} whole {kind}s held out {how}{note}"
     return Split(units.map(fold).fillna(-1).astype(int), words, whole=True)
 
 
@@ -134,20 +121,6 @@ def specimens_of(table: pd.DataFrame, by: str) -> pd.Series:
 def files_of(table: pd.DataFrame) -> pd.Series:
     """Return each row's file. Spans of one file, which are listed as `a (2).csv`, count as it."""
     return table["file"].astype(str).str.replace(r" \(\d+\)(?=\.|$)", "", regex=True)
-
-
-def _folds(truth: pd.Series, unit: pd.Series, count: int, seed: int) -> pd.Series:
-    """Return the fold of each specimen or file."""
-    from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, StratifiedKFold
-
-    if pd.api.types.is_float_dtype(truth):
-        parts = GroupKFold(count, shuffle=True, random_state=seed).split(truth, groups=unit)
-    elif unit.is_unique:
-        parts = StratifiedKFold(count, shuffle=True, random_state=seed).split(truth, truth)
-    else:
-        splitter = StratifiedGroupKFold(count, shuffle=True, random_state=seed)
-        parts = splitter.split(truth, truth, unit)
-    return pd.Series({name: n for n, (_, test) in enumerate(parts) for name in unit.iloc[test]})
 
 
 def hold_out_healthy(table: pd.DataFrame) -> Split:
@@ -176,7 +149,7 @@ def hold_out_healthy(table: pd.DataFrame) -> Split:
         held = running.cumsum() > count
         words = f"fitted on the first {count} rows in which it runs, tested on the rest"
     else:
-        rank, unit = speed_ranks(healthy), "speed"
+        rank, unit = operating_points(healthy), "speed"
         if rank.max() < 2:
             rank, unit = np.arange(len(healthy)), "row"
         held = pd.Series(rank % 3 == 1, healthy.index)
@@ -189,7 +162,7 @@ def hold_out_healthy(table: pd.DataFrame) -> Split:
     return Split(-training.astype(int), words, whole=True)
 
 
-def speed_ranks(rows: pd.DataFrame) -> np.ndarray:
+def operating_points(rows: pd.DataFrame) -> np.ndarray:
     """Number the settings of `speed` at which these rows were taken, from the slowest."""
     speed = rows.reindex(columns=["speed"])["speed"].abs().fillna(0).to_numpy(float)
     place = np.sqrt(speed / max(speed.max(), 1e-9))

@@ -25,13 +25,13 @@ _MEANINGS = {
     r"|nominal|new|fresh|sharp|unworn|gesund|gut|i ?o|sain|sano|正常)"
     r"( (motor|machine|rotor|tool|bearing|state|condition|operation))?"
     r"|(no|non|not|0|zero) ?(fault[sy]?|defects?|damaged?|wear|worn|broken( bars?)?)|fault ?free"
-    r"|false|falsch|faux|falso",
+    r"|false|falsch|faux|falso|^no$",
     MILD: MILD,
     SEVERE: SEVERE,
     "": r"unknown|unlabell?ed|none|n a|nan?|tbd|cannot tell|error",
 }
-# A label may be numbered, as in `healthy_1`, `02 normal`, `Healthy run 3` or `normal_0hp`.
-_NUMBERED = r"(\d+ )?(?:{})( ?(run ?|take ?|test ?|trial ?|load ?|no ?)?\d++( ?hp| ?rpm| ?hz)?)*"
+# What may follow such a label and only tell recordings apart, as in `healthy_1` or `Normal DE`.
+_TAG = r"run|take|test|trial|load|no|full|half|new|baseline|n?de|hp|rpm|hz|[a-z]|\d++"
 
 
 class Finding(NamedTuple):
@@ -76,6 +76,6 @@ def read_label(label: object) -> str:
     if re.fullmatch(r"0+( 0+)?", words):
         return HEALTHY
     for meaning, pattern in _MEANINGS.items():
-        if re.fullmatch(_NUMBERED.format(pattern), words):
+        if re.fullmatch(rf"(\d+ )?(?:{pattern})(\d++)?( (?:{_TAG})(\d++|hp|rpm|hz)?)*", words):
             return meaning
     return text if words else ""

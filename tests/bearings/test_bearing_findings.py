@@ -75,8 +75,8 @@ def test_a_letter_for_a_direction_is_no_voltage(names):
 
 @pytest.mark.parametrize(
     "spoil",
-    [lambda x: 0 * x, lambda x: np.nan * x, lambda x: x.clip(-2, 2), np.sign],
-    ids=["flat", "blank", "clipped", "square"],
+    [lambda x: 0 * x, lambda x: np.nan * x, lambda x: x.clip(-2, 2), np.sign, lambda x: x / 1e4],
+    ids=["flat", "blank", "clipped", "square", "unplugged"],
 )
 def test_a_sensor_that_cannot_be_judged_stops_healthy_and_hides_no_fault(spoil, tmp_path):
     both = beside_sound(spoil(make().samples[0]), ("vib_NDE", "vib_DE"))
@@ -91,7 +91,13 @@ def test_a_sensor_that_cannot_be_judged_stops_healthy_and_hides_no_fault(spoil, 
 
 
 def test_channels_that_were_not_judged_are_named():
-    assert "CH2" in said(beside_sound(make().samples[0], ("vib", "CH2")))["reason"]
+    assert said(beside_sound(make().samples[0], ("vib", "CH2")))["verdict"] == "mild"
+    idle = said(beside_sound(np.zeros(36_000), ("vib", "CH2")))
+    assert (idle["verdict"], "CH2" in idle["reason"]) == ("healthy", True)
+    pulses = beside_sound(5.0 * (np.arange(36_000) % 407 < 9), ("CH1", "Keyphasor"))
+    assert said(pulses)["verdict"] == "healthy"
+    bracketed = replace(beside_sound(make().samples[0], ("vib", "vib 2")), units=("H", "A"))
+    assert said(bracketed)["verdict"] == "mild"
     assert said(replace(make(impact=0), left_out=("vib_DE",)))["verdict"] == "cannot tell"
 
 
@@ -130,3 +136,17 @@ def test_a_loud_recording_is_cleared_only_by_its_own_baseline(model, facts, verd
 
 def test_an_unnamed_recording_that_is_as_quiet_as_any_is_cleared(model):
     assert wb.diagnose("bearings", taken(seed=1), model=model)[0]["verdict"] == "healthy"
+
+
+def test_a_recording_in_another_unit_than_the_models_is_not_cleared(model):
+    entry = taken(71, machine="P1")
+    entry = replace(entry, source=replace(entry.source, units=("",)))
+    assert wb.diagnose("bearings", entry, model=model)[0]["verdict"] == "cannot tell"
+
+
+def test_a_velocity_beside_an_acceleration_is_rated():
+    both = replace(
+        beside_sound(16 * 2**0.5 * np.sin(np.arange(36_000) / 65), ("acc", "vel")),
+        units=("g", "mm/s"),
+    )
+    assert said(both)["velocity"] == pytest.approx(16, rel=0.02)

@@ -10,12 +10,12 @@ import pytest
 
 import workbench as wb
 from workbench.capture import Channel, open_source, record
-from workbench.capture._folder import list_waiting, next_path, record_listed, takes_in
-from workbench.capture._monitor import Monitor
 from workbench.capture.drive import VirtualDrive
+from workbench.capture.folder import list_waiting, next_path, record_listed, takes_in
+from workbench.capture.monitor import Monitor
 from workbench.capture.plan import PAPER_PLAN, Plan
 from workbench.cli import main
-from workbench.plots.signals import LivePlots
+from workbench.plots.live import LivePlots
 from workbench.widgets.capture import judge_take, rehearse
 
 

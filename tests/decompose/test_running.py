@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import workbench
-from workbench import _running
 from workbench.decompose import _ensemble, ceemdan, eemd, emd
+from workbench.support import running
 
 X = np.random.default_rng(0).normal(size=10_000)
 
@@ -19,7 +19,7 @@ X = np.random.default_rng(0).normal(size=10_000)
 def test_only_long_runs_show_progress(capsys, monkeypatch):
     eemd(X[:500])
     assert capsys.readouterr() == ("", "")
-    monkeypatch.setattr(_running, "QUIET_SECONDS", -1)
+    monkeypatch.setattr(running, "QUIET_SECONDS", -1)
     eemd(X, 20)
     out, err = capsys.readouterr()
     assert not out
@@ -48,15 +48,15 @@ def test_ctrl_c_stops_every_thread(decompose, workers, monkeypatch, request):
 
 
 def test_an_error_in_another_thread_stops_the_run_and_reaches_the_caller():
-    caller = threading.current_thread()
+    done = []
 
-    def work():
-        while threading.current_thread() is caller:
-            yield
-        raise MemoryError
+    def work(number):
+        done.append(number)
+        return np.empty(2**50 if number == 5 else 1)
 
     with pytest.raises(MemoryError):
-        _running.run_in_threads(work, 2)
+        list(running.in_parallel(work, range(1000), 2))
+    assert len(done) < 20
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="moves the user's cache with XDG_CACHE_HOME")

@@ -115,18 +115,9 @@ def test_a_low_voltage_reading_is_named_and_never_graded(hub):
     assert diagnose(log, hub).table.reason.str.contains("voltage sensor").mean() > 0.6
 
 
-def test_a_loss_that_begins_near_the_end_does_not_recede(hub):
+def test_a_loss_that_begins_near_the_end_counts(hub):
     late = ride(np.repeat([0, 0.25], [2880, 120]))
     assert verdict(late, hub)["verdict"] == "severe"
-    assert not diagnose(late, hub).table.reason.str.contains("recedes").any()
-
-
-def test_a_loss_that_recedes_points_to_heat_or_a_sensor(hub):
-    passing, lasting = (ride(np.repeat(lost, 1000)) for lost in ([0, 0.12, 0], [0, 0.12, 0.12]))
-    assert "recedes" in verdict(passing, hub)["reason"]
-    assert not diagnose(lasting, hub).table.reason.str.contains("recedes").any()
-    kelvin = verdict(lasting, hub)["reason"].partition(" K warmer")[0].split()[-1]
-    assert float(kelvin) == pytest.approx(12 / 0.11, abs=20)
 
 
 def test_rides_that_disagree_stop_the_fit(tmp_path):

@@ -48,3 +48,13 @@ def test_a_motor_that_mostly_stands_is_judged_by_its_running(fitted):
 def test_severe_windows_in_pairs_add_up(fitted):
     parts = 20 * [("healthy", 3, {}), ("severe", 2, {})] + [("healthy", 3, {})]
     assert whole(fitted, *parts)[0] == "severe"
+
+
+@pytest.mark.parametrize(
+    "gains",
+    [{"speed": 0}, {"torque": 0}, {"speed": 0, "voltage": 0.1, "power": 0.1, "current": 3}],
+    ids=["dead encoder", "dead torque", "stalled"],
+)
+def test_a_motor_that_only_seems_to_stand_is_not_idle(fitted, gains):
+    found = whole(fitted, ("healthy", 200, {}), ("healthy", 100, gains))
+    assert found == ("cannot tell", ["changed"])

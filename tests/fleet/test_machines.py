@@ -37,7 +37,7 @@ def only(*readings):
     return machine
 
 
-@pytest.mark.parametrize("column", ["point", "group", "channel", "position", "direction"])
+@pytest.mark.parametrize("column", ["point", "group", "channel", "position", "side", "sensor_no"])
 def test_only_a_later_recording_of_the_same_point_clears_a_fault(column):
     first = [reading("severe", 0, **{column: "DE"}), reading("healthy", 0.001, **{column: "NDE"})]
     assert only(*first).standing.verdict == "severe"
@@ -111,9 +111,15 @@ def test_nothing_needs_doing_only_if_every_point_is_healthy_and_has_no_finding(p
     assert advice.count("Measure again") <= 1
 
 
-def weekly(name, figure, values, verdict="mild", method="bearings", days=7):
+def weekly(name, figure, values, verdict="mild", method="bearings", days=7, last=70):
     return [
-        reading(verdict, days * n, method, {figure: value} | ZONES, machine=name)
+        reading(
+            verdict,
+            last - days * (len(values) - 1 - n),
+            method,
+            {figure: value} | ZONES,
+            machine=name,
+        )
         for n, value in enumerate(values)
     ]
 
@@ -140,11 +146,38 @@ def test_urgency_is_the_level_in_thirty_days(days, rise):
     ("values", "advice"),
     [
         ([1.5, 2.6, 3.8], "reaches ISO zone C within 5 days. Measure again within 3 days."),
+        ([1, 2, 3, 4.3, 4.28], "reaches ISO zone C within 2 days. Measure again within 3 days."),
         ([3.6, 3.4, 3.8], "Nothing needs doing. Measure again within 3 months."),
     ],
 )
 def test_a_sound_machine_that_heads_for_a_limit_is_measured_sooner(values, advice):
-    assert advice_for(only(*weekly("a", "velocity", values, "healthy"))).endswith(advice)
+    history = weekly("a", "velocity", values, "healthy", last=100)
+    assert advice_for(only(*history)).endswith(advice)
+
+
+def test_an_old_clearance_is_overdue():
+    advice = advice_for(only(reading("healthy", 0, figures={"velocity": 1} | ZONES)))
+    assert advice.endswith("was due after 3 months, and is overdue.")
+
+
+@pytest.mark.parametrize(
+    ("later", "risen"),
+    [({}, True), ({"shaft_rpm": 750}, False), ({"zone_c_from": 4.5}, False)],
+    ids=["alike", "another speed", "now with a unit"],
+)
+def test_an_acceleration_is_held_only_against_like_recordings(later, risen):
+    levels = [{"acceleration": 1}, *[{"acceleration": 4} | later] * 5]
+    history = [
+        reading("healthy", 95 + n, figures={"shaft_rpm": 1480} | f) for n, f in enumerate(levels)
+    ]
+    assert ("has risen to 4.0 times" in advice_for(only(*history))) == risen
+
+
+def test_a_stopped_machine_clears_nothing_and_a_group_is_no_replacement():
+    faulty = reading("severe", 0, figures={"velocity": 9} | ZONES, point="motor", group="DE")
+    stopped = reading("healthy", 7, figures={"velocity": 0.03} | ZONES, point="motor", group="DE")
+    other = reading("healthy", 8, point="motor", group="NDE")
+    assert only(faulty, stopped, other).standing.verdict == "severe"
 
 
 def test_the_ims_bearing_is_urgent_ninety_minutes_from_its_end(measured, tmp_path):
@@ -152,7 +185,7 @@ def test_the_ims_bearing_is_urgent_ninety_minutes_from_its_end(measured, tmp_pat
     orders = {"bpfo": 7.0921, "bpfi": 8.9079, "channels": {"vibration": 1}}
     last = write_condition_report("bearings", run, tmp_path / "r.html", **orders)[-1]
     page = (tmp_path / "r.html").read_text("utf-8")
-    assert "Change the bearing at the next chance. The acceleration has risen to 6.0 times" in page
+    assert "Change the bearing at the next chance. The acceleration has risen to 6." in page
     level = f"{last['figures']['defect_db']:.0f} dB"
     assert f"stand about {level}" in page
     assert f"Trend of the defect level, last at {level}" in page

@@ -268,3 +268,9 @@ def test_one_model_serves_its_own_method_however_that_is_spelt(plant, tmp_path, 
     wb.fit("demagnetization", pmsm.example(0)).save(model := tmp_path / "axis.model")
     machines = run_fleet(plant, tmp_path / "out", model=model, reports="none")
     assert labels(machines) == [("axis", "severe, unconfirmed"), ("fan", "healthy")]
+
+
+def test_a_missing_model_hides_no_fault_that_shows_without_one(plant, tmp_path, done):
+    listing(plant, "file,machine", "r9.csv,mill", "r0.csv,fan")
+    machines = run_fleet(plant, tmp_path / "out", method="rotor-bars", model="lost.model")
+    assert labels(machines) == [("mill", "severe, unconfirmed"), ("fan", "cannot tell")]

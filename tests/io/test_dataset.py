@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 import workbench as wb
-from workbench.io._manifest import append_row
-from workbench.io._sheets import read_sheet
 from workbench.io.dataset import Entry
+from workbench.io.manifest import append_row
+from workbench.io.sheets import read_sheet
 from workbench.recording import Gap
 from workbench.verdicts import read_label
 
@@ -335,11 +335,38 @@ def test_a_zipped_file_counts_among_plain_ones(folder):
     [
         (
             "healthy",
-            ["0.0", "0,0", 0.0, False, "FALSE", "healthy_1", "Healthy 2", "normal_0hp", "OK3"],
+            [
+                "0.0",
+                "0,0",
+                0.0,
+                False,
+                "FALSE",
+                "healthy_1",
+                "Healthy 2",
+                "normal_0hp",
+                "OK3",
+                "Healthy-DE",
+                "healthy (new)",
+                "Normal Baseline",
+                "no",
+            ],
         ),
         ("severe", ["severe_1", "Severe 2"]),
         ("", ["unknown 3", " ", "n/a"]),
-        (None, ["True", "1.0", "0.007", "1 broken bar", "unhealthy_1", "not healthy", "outer 0"]),
+        (
+            None,
+            [
+                "True",
+                "1.0",
+                "0.007",
+                "1 broken bar",
+                "unhealthy_1",
+                "not healthy",
+                "outer 0",
+                "normal wear",
+                "new crack",
+            ],
+        ),
     ],
 )
 def test_what_labels_mean(meaning, labels):
@@ -368,6 +395,8 @@ def test_a_single_file_takes_its_rows_from_the_manifest_and_options_outrank_them
         "time": datetime(2026, 3, 2, 9),
     }
     assert (drive.load().channels, free.facts["point"]) == (("DE",), "free")
+    with pytest.raises(wb.WorkbenchError, match="more than one point"):
+        wb.Dataset.open(two_ends, point="motor")
     with pytest.raises(wb.WorkbenchError, match="'soon', where a date belongs"):
         wb.Dataset.open(two_ends, time="soon")
 

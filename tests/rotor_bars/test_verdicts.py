@@ -632,3 +632,17 @@ def test_a_given_rate_that_puts_the_supply_off_the_mains_is_doubted(share, doubt
     motor = simulate(phases=1)
     reason = judge(replace(motor, rate=None), rate=share * motor.rate)["reason"]
     assert ("The supply is at 40 Hz" in reason) == doubted
+
+
+def test_an_unnamed_channel_beside_a_named_one_can_show_a_fault(current):
+    sound = current(1, shaft=-55)
+    for other, verdict in ((current(**BROKEN), "mild"), (current(2), "healthy")):
+        found = judge(wb.Recording([sound.samples[0], other.samples[0]], 2000, ("Ia", "CH2")))
+        assert (found["verdict"], "CH2" in found["reason"]) == (verdict, True)
+
+
+def test_a_lost_first_phase_is_a_severe_unbalance():
+    three = simulate(rate=1000)
+    a, hiss = three.samples[0], np.random.default_rng(0).normal(0, 0.01, len(three))
+    [finding] = judge(replace(three, samples=[hiss, a, -a]))["findings"]
+    assert finding["grade"] == "severe"

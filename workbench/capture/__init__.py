@@ -13,7 +13,7 @@ from workbench.capture._source import (
     install_command,
     load_profile,
 )
-from workbench.capture._take import CutShort, Take, record
+from workbench.capture._take import CutShort, Take, check_target, record
 from workbench.errors import WorkbenchError, check_choice
 from workbench.verdicts import HEALTHY
 
@@ -25,6 +25,8 @@ __all__ = [
     "Source",
     "Take",
     "check_drivers",
+    "check_positive",
+    "check_target",
     "open_source",
     "record",
 ]

@@ -16,8 +16,8 @@ from typing import Any, Literal, NamedTuple, Self, TypeVar, get_args, get_origin
 
 import numpy as np
 
-from workbench._files import shipped
 from workbench.errors import WorkbenchError, check_choice
+from workbench.support.files import shipped
 
 PAUSE = 0.05  # seconds between looks at a device that has nothing yet
 SILENCE = 10.0  # seconds without a sample after which a device counts as gone

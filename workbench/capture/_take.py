@@ -15,10 +15,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from workbench._files import as_text
 from workbench.capture._source import Block, Source, check_distinct, check_positive
 from workbench.errors import WorkbenchError
 from workbench.recording import Recording
+from workbench.support.files import as_text
 
 FORMAT = "workbench capture 1"
 SUFFIXES = (".csv", ".arrows")

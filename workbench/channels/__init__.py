@@ -2,10 +2,12 @@
 
 from workbench.channels._drive import axis_of, drive_signal, drive_temperatures
 from workbench.channels._phases import (
+    MAINS_HZ,
     REVERSALS,
     are_three_phases,
     no_clear_current,
     phase_currents,
+    possible_clamps,
     sum_to_zero,
 )
 from workbench.channels._roles import (
@@ -24,10 +26,12 @@ from workbench.channels._units import (
     motion_unit,
     plain_unit,
     split_unit,
+    unit_change,
 )
 from workbench.channels._vibration import VOLTS, vibration_channels
 
 __all__ = [
+    "MAINS_HZ",
     "REVERSALS",
     "ROLE_UNITS",
     "VOLTS",
@@ -45,10 +49,12 @@ __all__ = [
     "no_clear_current",
     "phase_currents",
     "plain_unit",
+    "possible_clamps",
     "resolve",
     "role_of",
     "split_unit",
     "sum_to_zero",
+    "unit_change",
     "unread",
     "vibration_channels",
 ]

@@ -1,9 +1,12 @@
 """Choosing the motor's own signals among the many channels of a drive's log."""
 
+from __future__ import annotations
+
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,7 +20,9 @@ from workbench.channels._roles import (
     words_of,
 )
 from workbench.errors import WorkbenchError
-from workbench.recording import Recording
+
+if TYPE_CHECKING:
+    from workbench.recording import Recording
 
 _MAGNETS, _WINDING = r"magnet|rotor|\bt?(pm|mag)\b", r"winding|wicklung"
 # Among several channels of one role, the names of those that say most about the flux, best first.

@@ -1,15 +1,21 @@
 """Choosing the channels that hold a motor's phase currents."""
 
+from __future__ import annotations
+
 import math
 import re
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from workbench.channels._roles import channels_for, is_plain, role_of, words_of
+from workbench.channels._roles import channels_for, is_plain, names_for, role_of, words_of
 from workbench.channels._units import split_unit
 from workbench.errors import WorkbenchError
-from workbench.recording import Recording
 
+if TYPE_CHECKING:
+    from workbench.recording import Recording
+
+MAINS_HZ = (50, 60)
 FEWEST_SAMPLES = 16
 PHASE_MISMATCH = 3.0  # between the phases' currents, at an unbalance of over 50 %
 # Two phases lie 120° apart, or 60° with a clamp reversed, to within 15°. A voltage and its current
@@ -46,6 +52,17 @@ def phase_currents(recording: Recording) -> Recording:
     if names and _may_be_phases(unnamed := recording[names] if taken else recording):
         return unnamed
     raise no_clear_current(recording)
+
+
+def possible_clamps(recording: Recording) -> list[str]:
+    """Return the unnamed channels beside the named currents, which could be currents too."""
+    if recording.roles or not names_for(recording, "current"):
+        return []
+    return [
+        n
+        for n, unit in zip(recording.channels, recording.units, strict=True)
+        if _may_be_clamp(n, unit)
+    ]
 
 
 def no_clear_current(recording: Recording) -> WorkbenchError:

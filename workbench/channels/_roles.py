@@ -1,15 +1,20 @@
 """Which channel plays which role, and in what unit."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from workbench.channels._units import ROLE_UNITS, conversion, role_by_unit, split_unit, stated_unit
 from workbench.errors import WorkbenchError, check_choice
-from workbench.recording import Recording
+
+if TYPE_CHECKING:
+    from workbench.recording import Recording
 
 # Patterns for one word of a name. The first role with a match wins, so that "torque current" is
 # a current and "spindle vibration" is no speed.

@@ -2,6 +2,7 @@
 
 import math
 import re
+from typing import NamedTuple
 
 ROLE_UNITS = {
     "current": "A",
@@ -108,6 +109,25 @@ def motion_unit(unit: str) -> tuple[int, float] | None:
         for spellings, size in sizes.items():
             if plain_unit(unit) in spellings.split():
                 return order, size
+    return None
+
+
+class UnitChange(NamedTuple):
+    """How values change with their unit: times `factor`, plus `offset`, and differentiated."""
+
+    factor: float
+    offset: float = 0.0
+    derivatives: int = 0  # negative for integrals
+
+
+def unit_change(old: str, new: str) -> UnitChange | None:
+    """Return the way from one unit to another, or None if they measure different things."""
+    if (source := motion_unit(old)) and (target := motion_unit(new)):
+        return UnitChange(source[1] / target[1], derivatives=target[0] - source[0])
+    role = role_by_unit(new) or ""
+    if (first := conversion(old, role)) and (second := conversion(new, role)):
+        factor = first[1] / second[1]
+        return UnitChange(factor, second[0] - first[0] * factor)
     return None
 
 

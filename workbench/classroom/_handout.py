@@ -14,16 +14,16 @@ import nbformat
 import numpy as np
 import pandas as pd
 
-from workbench._files import as_csv, write_text
 from workbench.classroom._answers import STAMP
 from workbench.classroom._labs import LABS, MYSTERIES, Lab, notebook_of
 from workbench.errors import WorkbenchError, check_choice
 from workbench.io import check_encoding
-from workbench.io._sheets import key_of, read_sheet
 from workbench.io.dataset import write_csv
+from workbench.io.sheets import key_of, read_sheet
 from workbench.methods import get_method
 from workbench.pipeline import diagnose, example_model, features
 from workbench.recording import Recording
+from workbench.support.files import as_csv, write_text
 from workbench.verdicts import GRADES
 
 MAX_STUDENTS = 2000

@@ -13,13 +13,13 @@ from typing import Any
 
 import pandas as pd
 
-from workbench._files import as_csv
-from workbench._outputs import Outputs
 from workbench.classroom._answers import LOG, Attempt, Notebook, read_notebook
 from workbench.classroom._handout import KEY_COLUMNS, NOTEBOOK
 from workbench.classroom._labs import LABS, Question
 from workbench.errors import WorkbenchError, check_choice
-from workbench.io._sheets import read_sheet
+from workbench.io.sheets import read_sheet
+from workbench.support.files import as_csv
+from workbench.support.outputs import Outputs
 
 ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".gz", ".tgz")
 
@@ -89,7 +89,7 @@ def _students(root: Path) -> list[Student]:
             f"There is no {path}; give the folder that `class new` wrote, "
             "or run that command again if it was stopped."
         )
-    sheet, students = read_sheet(path, "student"), {}
+    sheet, students = read_sheet(path, ["student"]), {}
     names, titles = [name for name, _ in sheet.headings], sheet.rows[sheet.header]
     ours = {name: names.index(name) for name in KEY_COLUMNS if name in names}
     others = {title: at for at, title in enumerate(titles) if title and at not in ours.values()}

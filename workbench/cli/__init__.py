@@ -37,7 +37,7 @@ def main(words: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows pipe has no Ω, for one
         sys.stdout.reconfigure(errors="backslashreplace")
     if args.version:
-        from workbench.model import versions
+        from workbench.pipeline.model import versions
 
         print("\n".join(f"{name} {version}" for name, version in versions().items()))
         return 0

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import workbench as wb
-from workbench._files import as_csv, write_text
-from workbench._parameters import typed
 from workbench.cli import _options
 from workbench.errors import WorkbenchError, listed
 from workbench.methods import get_method
+from workbench.support.files import as_csv, write_text
+from workbench.support.parameters import typed
 from workbench.verdicts import ERROR, with_findings
 
 LISTED = 200  # columns that `fit` names
@@ -62,7 +62,7 @@ def _chosen(args: Namespace) -> dict[str, Any]:
 
 def inspect(args: Namespace) -> None:
     """Show a file's format, rate, channels and flaws."""
-    from workbench.quality import summarize
+    from workbench.signals.quality import summarize
 
     if Path(args.file).is_dir():
         raise WorkbenchError(f"{args.file} is a folder; name one file in it.")
@@ -118,7 +118,7 @@ def fit(args: Namespace) -> None:
     """Fit a model on recordings, and save it as one file."""
     model = wb.fit(args.method, args.data, recipe=args.recipe, seed=args.seed, **_chosen(args))
     model.save(args.out)
-    if get_method(args.method).learns_from_readings:
+    if get_method(args.method).learns_from == "readings":
         columns = {"Used": list(model.estimator.feature_names_in_), "Ignored": model.ignored}
         for heading, names in columns.items():
             _options.say(f"{heading}: {listed(names, LISTED) or 'no column'}.")

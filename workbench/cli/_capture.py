@@ -55,13 +55,12 @@ def capture(args: argparse.Namespace) -> None:
     """Record from a drive, a sound card, an oscilloscope or a simulated machine."""
     from tqdm import tqdm
 
-    from workbench.capture import Block, Take, open_source, record
-    from workbench.capture._take import check_target
+    from workbench.capture import Block, Take, check_target, open_source, record
 
     check_target(args.out)  # before any device is touched
     run: Callable[..., Take] = record
     if args.label is not None:
-        from workbench.capture._folder import check_listable, list_waiting, record_listed
+        from workbench.capture.folder import check_listable, list_waiting, record_listed
 
         check_listable(args.out.parent)
         run = partial(record_listed, facts={"label": args.label})

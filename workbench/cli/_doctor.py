@@ -48,7 +48,7 @@ def _try(part: str, check: Callable[[], str], fix: str) -> Finding:
 
 
 def _kernel() -> str:
-    from workbench.report._kernel import kernel
+    from workbench.report.kernel import kernel
 
     with kernel() as manager:
         client = manager.blocking_client()

@@ -5,9 +5,9 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from workbench._outputs import Outputs
 from workbench.cli import _options
 from workbench.methods import NAMES
+from workbench.support.outputs import Outputs
 from workbench.verdicts import CANNOT_TELL, MILD, SEVERE, WORST_FIRST
 
 FLAGGED = 3  # the exit status; 1 is a failed run and 2 a mistyped command

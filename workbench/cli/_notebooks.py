@@ -7,10 +7,10 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from workbench._files import shipped
 from workbench.cli import _options
 from workbench.errors import WorkbenchError
 from workbench.methods import NAMES
+from workbench.support.files import shipped
 
 
 def add_commands(commands: Any) -> None:

@@ -7,11 +7,11 @@ from numbers import Real
 
 import numpy as np
 
-from workbench._running import progress
 from workbench.decompose._checks import Signal, as_signal, check_whole, standardized
 from workbench.decompose._ensemble import Ensemble, Sifting, Trials
 from workbench.decompose._hilbert import Hilbert, hilbert
 from workbench.errors import WorkbenchError, check_rate
+from workbench.support.running import progress
 
 MOST_MODES = 64  # each is about twice as slow as the last, so no signal is long enough for more
 MOST_NOISE = 10  # standard deviations; more is a percentage, or an amplitude in the signal's unit

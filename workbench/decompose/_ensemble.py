@@ -4,13 +4,13 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
-from threading import Lock
+from threading import Lock, get_ident
 
 import numpy as np
 
-from workbench._running import cores, progress, run_in_threads
 from workbench.decompose._checks import check_whole
 from workbench.errors import WorkbenchError, check_choice
+from workbench.support.running import cores, in_parallel, progress
 
 # Sifting has converged when extrema and zero crossings differ by at most one for this many sifts
 # in a row: the S-number rule, which is PyEMD's FIXE_H.
@@ -257,22 +257,19 @@ class Trials:
         from workbench.decompose._kernels import add_rows
 
         threads, size = self._share()
-        starts = iter(range(0, self.count, size))
         total = np.zeros((rows, self.ensemble.samples), np.int64)
         lock = Lock()
+        sift_for = cache(lambda thread: self.ensemble.sifting.start(self.ensemble.samples))
 
-        def work() -> Iterator[None]:
-            sift = self.ensemble.sifting.start(self.ensemble.samples)
-            for start in starts:
-                batch = range(start, min(start + size, self.count))
-                for number, results in enumerate(job(batch, sift)):
-                    with lock:
-                        add_rows(total[number], results, steps / self.count)
-                    yield
+        def add(start: int) -> int:
+            batch = range(start, min(start + size, self.count))
+            for number, results in enumerate(job(batch, sift_for(get_ident()))):
                 with lock:
-                    advance(len(batch))
+                    add_rows(total[number], results, steps / self.count)
+            return len(batch)
 
-        run_in_threads(work, threads)
+        for done in in_parallel(add, range(0, self.count, size), threads):
+            advance(done)
         return total / steps
 
     def _share(self) -> tuple[int, int]:

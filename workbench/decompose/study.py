@@ -11,6 +11,7 @@ import pandas as pd
 from workbench.decompose._checks import Signal, as_signal, check_whole
 from workbench.decompose._empirical import Modes, ceemdan, eemd, jeemd
 from workbench.decompose._ensemble import kept_noise
+from workbench.errors import joined
 
 __all__ = ["EnsembleComparison", "compare_ensembles", "known_parts"]
 
@@ -31,6 +32,8 @@ MEANINGS = {
 SAMPLES = 2048  # of each made-up signal, and the most that is taken of the cut
 SEEDS = 4  # runs on each made-up signal
 FEATURE_MODES = 3
+AS_GOOD = 1.25  # up to this ratio a figure counts as no worse, since a few seeds cannot tell
+ROUNDING = 1e-9  # a percentage that is no more than rounding error
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,9 +53,28 @@ class EnsembleComparison:
 
     def findings(self) -> list[str]:
         """Say in sentences where the claim holds and where it does not."""
-        from workbench.report.findings import ensemble_findings
-
-        return ensemble_findings(self)
+        table = self.table.dropna()
+        if table.loc[IN_MODES, REPLACED] < ROUNDING:
+            return ["With no noise added, every method is plain EMD, so the claim is not tested."]
+        ratios = table[CLAIMED] / table[REPLACED]
+        quality, times = ratios.drop(TIME), table.loc[TIME]
+        parts = {"holds": quality[quality <= AS_GOOD], "does not hold": quality[quality > AS_GOOD]}
+        sentences = [
+            "The paper claims that 10 J-EEMD trials do as well as 100 EEMD trials. Each ratio here "
+            f"is J-EEMD's figure over the other's, and up to {AS_GOOD}× counts as no worse.",
+            *(f"The claim {how} for {_ratios(part)}." for how, part in parts.items() if len(part)),
+        ]
+        for other, words in [(PLAIN, "10 plain trials"), (PAIRED, "10 trials in ± pairs")]:
+            against = (table[CLAIMED] / table[other]).drop(TIME)
+            sentences.append(
+                f"Against {words}, J-EEMD is better on {_ratios(against[against < 1 / AS_GOOD])}, "
+                f"and worse on {_ratios(against[against > AS_GOOD])}."
+            )
+        return [
+            *sentences,
+            f"J-EEMD takes {ratios[TIME]:.2f}× the time of 100 EEMD trials and "
+            f"{times[CLAIMED] / times[PLAIN]:.1f}× that of 10, as it also decomposes its noise.",
+        ]
 
 
 def compare_ensembles(
@@ -143,3 +165,8 @@ def _scatter(run: Callable[..., Modes], cut: np.ndarray, seeds: np.ndarray) -> f
 def _holding(part: np.ndarray, modes: Modes) -> np.ndarray:
     """Return the mode that holds the most of a part."""
     return modes.imfs[np.argmax(modes.imfs @ part)]
+
+
+def _ratios(ratios: pd.Series) -> str:
+    sizes = ratios.map(lambda ratio: f"{ratio:.2f}×" if ratio < 100 else "over 100×")
+    return joined([f"{name} ({size})" for name, size in sizes.items()] or ["nothing"])

@@ -3,8 +3,8 @@
 from collections import Counter
 from typing import Any
 
-from workbench._pages import render
 from workbench.machines import Machine, Series
+from workbench.pages import render
 from workbench.verdicts import CANNOT_TELL, ERROR
 
 TREND_POINTS = 20

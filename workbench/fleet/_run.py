@@ -13,20 +13,29 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from workbench._files import as_csv
-from workbench._outputs import Outputs
 from workbench.errors import WorkbenchError, check_choice, counted
 from workbench.fleet._cache import Cache, key_of
 from workbench.fleet._page import fleet_page
-from workbench.fleet._verdicts import Job, judge_all, last_known, plan, progress, settings_of
+from workbench.fleet._verdicts import (
+    Job,
+    judge_all,
+    last_known,
+    plan,
+    progress,
+    settings_of,
+    without_model,
+)
 from workbench.fleet._workers import Failure, Workers
-from workbench.io._manifest import recordings_in
 from workbench.io.dataset import Dataset, Entry
+from workbench.io.manifest import recordings_in
 from workbench.machines import Machine, Reading, advice_for, machines_of
-from workbench.model import versions
 from workbench.pipeline import settings_for
+from workbench.pipeline.model import versions
 from workbench.places import canonical_name
 from workbench.report.condition import condition_page
+from workbench.support.files import as_csv
+from workbench.support.outputs import Outputs
+from workbench.verdicts import ERROR, FAULTS, worst_of
 
 FORMAT_VERSION = 1  # of fleet.json
 REPORTS = ("flagged", "all", "none")
@@ -148,17 +157,20 @@ def _judge(
 ) -> tuple[list[Reading], list[str]]:
     """Return each job's reading, and any trouble with a model."""
     settings = {setup: settings_of(setup, store) for setup in {job.setup for job in jobs}}
-    ready = [job for job in jobs if isinstance(settings[job.setup], dict)]
-    judged = iter(judge_all(ready, store, pool, timeout))
+    # A method that needs no model can still show a fault when its model cannot be used.
+    ready = [job if isinstance(settings[job.setup], dict) else without_model(job) for job in jobs]
+    judged = iter(judge_all(list(filter(None, ready)), store, pool, timeout))
     readings, problems = [], set()
-    for job in jobs:
-        method, chosen = job.setup.method, settings[job.setup]
-        if isinstance(chosen, dict):
-            row = next(judged)
-        else:
+    for job, done in zip(jobs, ready, strict=True):
+        method, model, chosen = job.setup.method, job.setup.model, settings[job.setup]
+        row: dict[str, Any] = next(judged) if done else {"verdict": ERROR}
+        if not isinstance(chosen, dict):
             problems.add(str(chosen))
-            row, chosen = last_known(job, chosen, store), settings_for(method)
-        readings.append(Reading(job.entry, method, **row, model=job.setup.model, settings=chosen))
+            known = last_known(job, chosen, store)
+            if known["digest"] or worst_of(row["verdict"], row.get("findings", ())) not in FAULTS:
+                row = known
+            model, chosen = None, settings_for(method, **dict(job.setup.settings))
+        readings.append(Reading(job.entry, method, **row, model=model, settings=chosen))
     return readings, sorted(problems)
 
 

@@ -13,15 +13,15 @@ import pandas as pd
 from tqdm import tqdm
 
 from workbench import pipeline
-from workbench._parameters import share_out
 from workbench.errors import WorkbenchError
 from workbench.fleet._cache import Cache, digest_of, key_of, stamp_of
 from workbench.fleet._workers import Failure, Workers
 from workbench.io.dataset import Entry
 from workbench.machines import order_of, time_of
 from workbench.methods import NAMES, Method, get_method
-from workbench.model import Model, load_model, versions
+from workbench.pipeline.model import Model, load_model, versions
 from workbench.places import Place
+from workbench.support.parameters import share_out
 from workbench.verdicts import CANNOT_TELL, ERROR
 
 # Rough costs, which only size the batches and decide whether a cluster pays.
@@ -155,6 +155,13 @@ def settings_of(setup: Setup, store: Cache) -> dict[str, Any] | WorkbenchError:
     return settings
 
 
+def without_model(job: Job) -> Job | None:
+    """Return the job with no model, or None if its method needs one."""
+    if get_method(job.setup.method).needs_model:
+        return None
+    return replace(job, setup=replace(job.setup, model=None, key=key_of(job.setup.key, None)))
+
+
 def last_known(job: Job, error: WorkbenchError, store: Cache) -> dict[str, Any]:
     """Return the row of a recording whose model cannot be used, as an earlier run judged it."""
     if row := store.get(_last_name(job), ""):
@@ -214,7 +221,7 @@ def judge_all(
             store.put(*slot(places), verdicts)
         fill(places, verdicts)
         for place in places:
-            if rows[place]["verdict"] != ERROR:
+            if rows[place]["verdict"] != ERROR and jobs[place].setup.model:
                 store.put(_last_name(jobs[place]), "", rows[place])
     return rows
 

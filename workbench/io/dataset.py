@@ -17,16 +17,17 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from workbench._files import as_text, replacing
 from workbench.channels import resolve
 from workbench.errors import WorkbenchError
-from workbench.io import SUFFIXES, TEXT_SUFFIXES, _manifest, check_encoding, is_recording, read
+from workbench.io import SUFFIXES, TEXT_SUFFIXES, check_encoding, is_recording, manifest, read
 from workbench.io._layout import NO_NUMBERS
 from workbench.io._limits import naming
-from workbench.io._manifest import KNOWN_COLUMNS as KNOWN_COLUMNS
-from workbench.io._manifest import MANIFEST
 from workbench.io._paths import WILDCARD, archive_of, comtrade_pair, inside, is_zip, matches, node
+from workbench.io.manifest import KNOWN_COLUMNS as KNOWN_COLUMNS
+from workbench.io.manifest import MANIFEST
+from workbench.places import canonical_name
 from workbench.recording import Recording
+from workbench.support.files import as_text, replacing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -62,7 +63,7 @@ class Entry:
     @property
     def row(self) -> dict[str, Any]:
         """Its `file`, its facts and any choice of `channel`, as a manifest would list them."""
-        chosen = {"channel": _manifest.channel_cell(self.channels)} if self.channels else {}
+        chosen = {"channel": manifest.channel_cell(self.channels)} if self.channels else {}
         return {"file": self.file, **self.facts, **chosen}
 
     @property
@@ -156,7 +157,7 @@ class Dataset(Sequence[Entry]):
             "machine": machine,
             "point": point,
         }
-        given["time"] = _manifest.read_time(time) if time else None
+        given["time"] = manifest.read_time(time) if time else None
         facts = {name: value for name, value in given.items() if value is not None}
         typed = columns.split(",") if isinstance(columns, str) else columns or ()
         headings = tuple(str(name).strip() for name in typed)
@@ -177,6 +178,12 @@ class Dataset(Sequence[Entry]):
         ]
         if not entries:
             raise WorkbenchError("No data was given; name a file or a folder.")
+        for name in facts.keys() & {"machine", "point"}:
+            if len({canonical_name(entry.facts.get(name)) for entry in entries} - {""}) > 1:
+                raise WorkbenchError(
+                    f"The manifest names more than one {name}, and --{name} would merge them; "
+                    "leave it out, or give only that one's files."
+                )
         # An array or a table has been read under these names already.
         if all(
             not isinstance(item, str | os.PathLike | Dataset | Entry | Recording) for item in items
@@ -233,7 +240,7 @@ class Dataset(Sequence[Entry]):
             recording = entry.load()
             write_csv(folder / name, recording)
             rows.append(replace(entry, file=name, channels=_chosen_in(recording, entry)).row)
-        _manifest.write_manifest(folder / MANIFEST, rows)
+        manifest.write_manifest(folder / MANIFEST, rows)
 
 
 def _chosen_in(recording: Recording, entry: Entry) -> dict[str, tuple[str, ...]]:
@@ -261,7 +268,7 @@ def _entries(
     with naming(os.fspath(item), "folder"):
         if WILDCARD.search(str(path)) and not path.exists():
             path, entries = _matched(path, encoding)
-        elif _manifest.is_manifest(path):
+        elif manifest.is_manifest(path):
             entries, path = _listed(path, encoding), path.parent
         elif not node(path).is_dir():
             return _single(os.fspath(item), path, encoding)
@@ -287,7 +294,7 @@ def _single(name: str, path: Path, encoding: str | None) -> list[Entry]:
 
 @lru_cache(maxsize=16)
 def _manifest_in(folder: Path, modified: int) -> Path | None:
-    return _manifest.manifest_in(folder)
+    return manifest.manifest_in(folder)
 
 
 @lru_cache(maxsize=4)
@@ -322,7 +329,7 @@ def _matched(pattern: Path, encoding: str | None) -> tuple[Path, list[Entry]]:
     if not entries:
         raise WorkbenchError(f"No recording fits {pattern}; check the pattern and its folder.")
     _name_misfits(folder, pattern, entries)
-    rows = _manifest.rows_from(str(pattern), fields)
+    rows = manifest.rows_from(str(pattern), fields)
     return folder, [
         replace(
             entry,
@@ -351,7 +358,7 @@ def _name_misfits(folder: Path, pattern: Path, taken: Collection[str]) -> None:
 def _in_folder(folder: Path, encoding: str | None) -> list[Entry]:
     """Return the manifest's entries, else the folder's recordings, else those of its folders."""
     paths = inside(folder)
-    if listing := min(filter(_manifest.is_manifest, paths), default=None):
+    if listing := min(filter(manifest.is_manifest, paths), default=None):
         return _listed(listing, encoding)
     # An archive that has been unpacked beside itself would count twice.
     unzipped = {name for path in paths if not is_zip(path) for name in (path.name, path.stem)}
@@ -376,7 +383,7 @@ def _is_stray(entry: Entry) -> bool:
 
 
 def _listed(listing: Path, encoding: str | None) -> list[Entry]:
-    rows = _manifest.read_manifest(listing, encoding)
+    rows = manifest.read_manifest(listing, encoding)
     names = [row.file for row in rows]
     if any(row.span or row.channels for row in rows):
         names = _distinct(names)

@@ -23,29 +23,46 @@ def advice_for(machine: Machine) -> str:
     # Of one fault at several points, only the worst grade's advice is given.
     for series, fault in machine.faults:
         assert series.method
-        advice = series.method.concerns[fault.finding].advice[fault.verdict]
-        actions.setdefault((series.method.name, fault.finding), advice)
-    sound = []
+        advice = series.method.concern(fault.finding).advice[fault.verdict]
+        actions.setdefault((series.method.name, fault.finding), _at(series, machine, advice))
+    sound, unmeasured = [], set()
     for series in machine.series:
         if not (method := series.method):
             actions["", ""] = Advice("One of its recordings could not be judged.")
             continue
         if series.verdict.verdict == HEALTHY and not series.verdict.out_of_date:
-            sound.append(method.concerns[""].advice[HEALTHY])
+            sound.append(method.concern("").advice[HEALTHY])
+            for concern in method.concerns.values():
+                if concern.figure and concern.figure not in series.verdict.reading.figures:
+                    unmeasured.add(f"The {concern.figure} could not be measured.")
         elif not series.verdict.is_fault:
-            unsettled = f"The check for {method.fault} needs a new recording."
             how = "" if series.standings[0].is_fault else f" {method.needs}"
-            actions.setdefault((method.name, "unsettled"), Advice(unsettled + how))
+            again = Advice(f"Repeat the check for {method.fault}, as its reason says.{how}")
+            actions.setdefault((method.name, "repeat"), _at(series, machine, again))
         for key, advice in _on_trends(series, method):
             if key not in actions or advice.days < actions[key].days:
-                actions[key] = advice
-    words = [each.action for each in sorted(actions.values(), key=lambda each: each.days)]
-    words = words or [next(filter(None, (each.action for each in sound)), "Nothing needs doing.")]
+                actions[key] = _at(series, machine, advice)
     # The long wait of a sound point does not hold for a machine that must be recorded again.
     days = min((each.days for each in actions.values() or sound), default=math.inf)
-    if days < math.inf:
+    overdue = (machine.days_old or 0) > days
+    words = [each.action for each in sorted(actions.values(), key=lambda each: each.days)]
+    if not words:
+        nothing = "Nothing needs doing" + (" but a new measurement." if overdue else ".")
+        words = [next(filter(None, (each.action for each in sound)), nothing), *sorted(unmeasured)]
+    if overdue:
+        words.append(f"The next measurement was due after {_period(days)}, and is overdue.")
+    elif days < math.inf:
         words.append(f"Measure again within {_period(days)}.")
     return " ".join(words)
+
+
+def _at(series: Series, machine: Machine, advice: Advice) -> Advice:
+    """Say at which point the action is due, if the machine has others."""
+    if len(machine.series) == 1 or not series.spot:
+        return advice
+    return advice._replace(
+        action=f"At {series.spot}: {advice.action[0].lower()}{advice.action[1:]}"
+    )
 
 
 def _on_trends(series: Series, method: Method) -> Iterator[tuple[tuple[str, str], Advice]]:
@@ -53,7 +70,7 @@ def _on_trends(series: Series, method: Method) -> Iterator[tuple[tuple[str, str]
 
     A mild fault that is about to be severe gets the severe advice.
     """
-    own, grade = method.concerns[""].advice, series.standings[0].verdict
+    own, grade = method.concern("").advice, series.standings[0].verdict
     if grade == SEVERE or math.isinf(own[HEALTHY].days) or not series.is_ordered:
         return
     level, due = (1, own[MILD].days) if grade == MILD else (0, own[HEALTHY].days)
@@ -61,7 +78,7 @@ def _on_trends(series: Series, method: Method) -> Iterator[tuple[tuple[str, str]
         # Far under its first edge, an indicator moves with the noise.
         if level >= len(trend.now.edges) or trend.now.level < -1:
             continue
-        if (days := trend.days_to(level)) > due or not (days or trend.change):
+        if (days := trend.days_to(level)) > due:
             continue
         wait = max(min(days // 2, RISING_DAYS), own[SEVERE].days) if days or level else RISING_DAYS
         yield (method.name, trend.indicator.label), Advice(_outlook(trend, level, days), wait)

@@ -4,22 +4,22 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 
 from workbench.machines.history import Reading, order_of
 from workbench.machines.standing import Standing, finding_standing, sightings, standing
 from workbench.machines.trend import Trend
-from workbench.methods import NAMES, Method, get_method
-from workbench.verdicts import GRADES, worst_of
+from workbench.methods import Method, get_method, is_known
+from workbench.verdicts import CANNOT_TELL, FAULTS, GRADES, HEALTHY, worst_of
 
 __all__ = ["Machine", "Series", "machines_of"]
 
 # Why a better recording may not clear a fault.
 NO_ORDER = "nothing says which was recorded last; add a `time` column to the manifest"
 NO_MACHINE = "it may be of another machine in the group; add a `machine` column to the manifest"
-NO_POINT = "it is of other sensors; add a `point` column to the manifest"
+OTHER_SENSORS = "it is of other channels; give each sensor its `point` in the manifest"
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Series:
     def method(self) -> Method | None:
         """The method, or None where the manifest names none that exists."""
         name = self.history[0].method
-        return get_method(name) if name in NAMES else None
+        return get_method(name) if is_known(name) else None
 
     @property
     def spot(self) -> str:
@@ -48,8 +48,8 @@ class Series:
     def standings(self) -> list[Standing]:
         """That standing, and that of each finding which no later recording cleared, worst first."""
         names = dict.fromkeys(f["finding"] for reading in self.history for f in reading.findings)
-        concerns = self.method.concerns if self.method else {}
-        found = (finding_standing(self.history, n, concerns[n].figure, self._guess) for n in names)
+        figures = {name: self.method.concern(name).figure for name in names if self.method}
+        found = (finding_standing(self.history, *each, self._guess) for each in figures.items())
         open_findings = [each for each in found if each.is_fault]
         return sorted([self.verdict, *open_findings], key=lambda each: each.rank)
 
@@ -60,7 +60,7 @@ class Series:
             return []
         # The fault's own indicator means something only in a recording that got a grade.
         graded = [reading for reading in self.history if reading.verdict in GRADES]
-        own, *others = self.method.indicators
+        own, others = self.method.indicator, self.method.indicators[1:]
         found = [Trend.of(own, graded), *(Trend.of(each, self.history) for each in others)]
         return sorted(filter(None, found), key=lambda trend: -trend.urgency)
 
@@ -99,12 +99,21 @@ class Series:
             return NO_ORDER
         if not all("machine" in reading.entry.facts for reading in history):
             return NO_MACHINE
-        if history[-1].place.point:
-            return ""
-        # A long number in a channel's name counts the files, as in X105_DE_time.
-        named = (r.figures["channels"] for r in history if "channels" in r.figures)
-        sensors = [set(re.sub(r"\d{3,}", "", names.casefold()).split(", ")) for names in named]
-        return "" if all(earlier <= sensors[-1] for earlier in sensors) else NO_POINT
+        # A prefix may count the files, as in X105_DE_time.
+        named = (r for r in history if "channels" in r.figures)
+        sensors = [
+            (
+                reading,
+                set(
+                    re.sub(r"\b[a-z]\d{3,}_", "", reading.figures["channels"].casefold()).split(
+                        ", "
+                    )
+                ),
+            )
+            for reading in named
+        ]
+        faulty = (names for r, names in sensors if worst_of(r.verdict, r.findings) in FAULTS)
+        return "" if all(names <= sensors[-1][1] for names in faulty) else OTHER_SENSORS
 
 
 @dataclass(frozen=True)
@@ -177,7 +186,11 @@ def machines_of(readings: Iterable[Reading]) -> list[Machine]:
         points[machine].setdefault((reading.method, key.point, key.channel), []).append(reading)
     machines = []
     for machine, name in names.items():
-        series = [Series(part) for point in points[machine].values() for part in _specimens(point)]
+        series = [
+            Series(_with_stops(part))
+            for point in points[machine].values()
+            for part in _specimens(point)
+        ]
         series.sort(key=lambda one: (one.standings[0].rank, -one.urgency))
         machines.append(Machine(name, series))
     return sorted(machines, key=lambda m: (m.standing.rank, -m.urgency, m.name))
@@ -186,14 +199,14 @@ def machines_of(readings: Iterable[Reading]) -> list[Machine]:
 def _specimens(readings: list[Reading]) -> Iterator[list[Reading]]:
     """Part one point's readings by their `group`, unless one specimen has replaced another.
 
-    A specimen is replaced by one that is first recorded after its own last recording, at a named
-    point or by a method whose specimens wear out. Elsewhere, groups are a machine's several parts.
+    A specimen is replaced by one that is first recorded after its own last recording, if the
+    method's specimens wear out. Otherwise groups are a machine's several parts.
     """
     groups = defaultdict(list)
     for reading in _in_order(readings):
         groups[reading.place.key.group].append(reading)
     method = Series(readings).method
-    replaceable = readings[0].place.point or (method and method.consumable)
+    replaceable = method and method.consumable
     current: list[tuple[datetime, list[Reading]]] = []  # each with the time when it began
     for group in reversed(groups.values()):  # the one that began last comes first
         dates = [reading.date for reading in group if reading.date]
@@ -203,6 +216,23 @@ def _specimens(readings: list[Reading]) -> Iterator[list[Reading]]:
         else:
             current.append((group[0].date or datetime.min, group))
     return (_in_order(group) for _, group in current)
+
+
+def _with_stops(history: list[Reading]) -> list[Reading]:
+    """Withhold `healthy` where a level fell so far that the machine must have been standing."""
+    method = Series(history).method
+    last: dict[str, float] = {}
+    for at, reading in enumerate(history):
+        for indicator in method.indicators if method else ():
+            value = reading.figures.get(name := indicator.figure, math.nan)
+            if indicator.stopped_below and value < indicator.stopped_below * last.get(name, 0):
+                verdict = CANNOT_TELL if reading.verdict == HEALTHY else reading.verdict
+                reason = f"Its {indicator.name} has all but vanished; check that the machine ran."
+                stopped = {**reading.figures, "idle": 1}
+                history[at] = replace(reading, verdict=verdict, reason=reason, figures=stopped)
+            elif value >= 0:
+                last[name] = value
+    return history
 
 
 def _in_order(readings: Iterable[Reading]) -> list[Reading]:

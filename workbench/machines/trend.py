@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
-from statistics import median
 from typing import NamedTuple
 
 from workbench.machines.history import Reading, occasions
@@ -17,8 +16,8 @@ LOOK_AHEAD_DAYS = 30  # a machine is ranked by where its pace would take it in t
 # Shares of the step from mild to severe: a change under the first is scatter, and a climb of the
 # second changes the advice. They are assumed.
 STEADY, CLIMBING = 0.1, 1 / 3
-FIRST_READINGS = 3  # whose median is the first level of an indicator with no scale of its own
-MULTIPLES = (2.0, 4.0)  # of that level, which stand for its edges
+RECENT = 5  # samples, among which a climb begins
+MULTIPLES = (2.0, 4.0)  # of its first level, which are the edges of an indicator with no scale
 ONE_VISIT = timedelta(hours=1)  # within which a difference gives no pace
 ABOUT_A_DAY = timedelta(hours=20)  # the pace is taken over this time or more, where there is that
 
@@ -47,14 +46,16 @@ class Trend:
         """Follow an indicator through a point's recordings, or return None if none has it."""
         name = indicator.figure
         measured = [r for r in history if name in r.figures and "idle" not in r.figures]
+        for figure in indicator.comparable:
+            now = measured[-1].figures.get(figure, 0) if measured else 0
+            measured = [r for r in measured if abs(r.figures.get(figure, 0) - now) <= now / 10]
         groups = occasions(measured)
         if not groups:
             return None
         unit = 1.0
         if not (indicator.edges or indicator.edge_figures):
-            earliest = groups[: min(len(groups) // 2, FIRST_READINGS)]
-            first = [r.figures[name] for group in earliest for r in group]
-            if not (first and (unit := median(first))):
+            unit = max(reading.figures[name] for reading in groups[0])
+            if len(groups) < 2 or not unit:
                 return None
 
         def sample(reading: Reading) -> Sample:
@@ -100,12 +101,22 @@ class Trend:
         return self.now.level + max(rise, 0)
 
     @property
+    def climb(self) -> tuple[float, float]:
+        """The level's rise from the lowest of the last few samples, and that rise in a day."""
+        lowest = min(reversed(self.samples[-RECENT:]), key=lambda sample: sample.level)
+        rise, then, today = (
+            self.now.level - lowest.level,
+            lowest.reading.date,
+            self.now.reading.date,
+        )
+        if not (then and today) or today - then < ONE_VISIT:
+            return rise, 0.0
+        return rise, rise / max((today - then) / timedelta(days=1), 1)
+
+    @property
     def is_climbing(self) -> bool:
-        """Whether its present unbroken rise is more than scatter would give."""
-        start = len(self.samples) - 1
-        while start and self.samples[start - 1].level < self.samples[start].level:
-            start -= 1
-        return self.now.level - self.samples[start].level >= CLIMBING
+        """Whether it has lately risen by more than scatter would give."""
+        return self.climb[0] >= CLIMBING
 
     def days_to(self, level: float) -> float:
         """Return the days until it reaches a level: 0 if it has, and infinity unless it rises.
@@ -114,8 +125,10 @@ class Trend:
         """
         if self.now.level >= level:
             return 0.0
-        rises = self.is_climbing or (self.now.level >= 0 and self.last_step >= STEADY)
-        return (level - self.now.level) / self.pace if rises and self.pace > 0 else math.inf
+        rise, pace = self.climb
+        if rise < (STEADY if self.now.level >= 0 else CLIMBING) or not pace:
+            return math.inf
+        return (level - self.now.level) / max(pace, self.pace)
 
     @property
     def change(self) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, NamedTuple, get_type_hints
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_type_hints
 
 from workbench.errors import check_choice
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:  # the command line reads NAMES before it has loaded any libra
     from workbench.io.dataset import Dataset
     from workbench.recording import Recording
 
-__all__ = ["NAMES", "Advice", "Concern", "Indicator", "Method", "get_method"]
+__all__ = ["NAMES", "Advice", "Concern", "Indicator", "Method", "get_method", "is_known"]
 
 NAMES = ("demagnetization", "rotor-bars", "tool-wear", "bearings")
 
@@ -39,6 +39,8 @@ class Indicator(NamedTuple):
     reading: str = ""  # the manifest's column that holds its true value, if one can
     interval: tuple[str, ...] = ()  # the figures at the low and high ends of its interval
     step: float = 1.0  # with no severe edge, the rise that counts as much as from mild to severe
+    comparable: tuple[str, ...] = ()  # figures within a tenth of which two recordings compare
+    stopped_below: float = 0.0  # the share of its last value under which the machine must stand
 
 
 class Advice(NamedTuple):
@@ -56,57 +58,76 @@ class Concern(NamedTuple):
     figure: str = ""  # that a later recording must have to clear it; by default, any grade does
 
 
+@dataclass(frozen=True)
+class NoSettings:
+    """The settings of a method that has none."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Method:
-    """One fault's way from recordings to verdicts.
+    """One fault's way from recordings to verdicts. Only `name`, `measure` and `judge` are needed.
 
     `measure(recording, facts, settings)` gives a recording's rows of the feature table, one for
     each verdict. It sees one recording only, so its results can be cached and run in parallel.
 
     `fit(table, recipe, seed, settings)` learns from a feature table, in which each row also has
     its `file`, its manifest's columns and a `label` that has been read by `verdicts.read_label`.
-    It returns an `estimator`: a dataclass of JSON values, arrays and more such dataclasses, with
-    `feature_names_in_`, and with `screened_` for the files that it left out and why.
+    What it returns can be saved if it is of the class `estimator`: a dataclass of JSON values,
+    arrays and more such dataclasses. It may have `feature_names_in_`, `ignored_` for the columns
+    that it does not use, and `screened_` for the files that it left out and why.
 
     `judge(table, estimator, settings)` gives `verdict`, `reason` and a column for each figure,
     with the table's index. It may add `findings`, a tuple of `verdicts.Finding` for each row, and
     the figure `idle`, which is 1 where the machine does not seem to run. `estimator` is None only
-    where `needs_model` is false.
+    where the method has no `fit`, or `model_optional` is true.
 
     `upgrade(state, version)` turns an estimator's fields in an older model format into today's.
     """
 
     name: str
-    fault: str  # in plain words, to follow "No sign of"
-    concerns: Mapping[str, Concern]  # its own fault under "", and each finding by name
-    unchecked: str  # a sentence on the faults that its verdict says nothing of
-    needs: str  # a sentence on what to record, how long and how fast
-    settings: type  # a frozen dataclass of bool, int, float and str fields, all with defaults
     measure: Callable[[Recording, Mapping[str, Any], Any], pd.DataFrame]
-    unit_of: Callable[[str], str]  # the unit of a feature
-    fit: Callable[[pd.DataFrame, str, int, Any], Any]
-    estimator: type
     judge: Callable[[pd.DataFrame, Any, Any], pd.DataFrame]
-    indicators: tuple[Indicator, ...]  # that of its own fault first
-    simulator: str  # a module of `workbench.simulate`, with `example(seed)` and `demo(grade)`
-    notebook: str  # in `notebooks`
-    upgrade: Callable[[dict[str, Any], int], dict[str, Any]] = lambda state, version: state
-    demo_settings: Mapping[str, Any] = field(default_factory=dict)  # that `demo`'s machine needs
+    settings: type = NoSettings  # a frozen dataclass of bool, int, float and str, all with defaults
     columns: tuple[str, ...] = ()  # that `measure` always gives, and a saved table must have
-    notes: tuple[str, ...] = ()  # columns of words from `measure`, which are no user's
-    needs_model: bool = True
+    unit_of: Callable[[str], str] = lambda feature: ""
+
+    fit: Callable[[pd.DataFrame, str, int, Any], Any] | None = None
+    estimator: type = dict
+    upgrade: Callable[[dict[str, Any], int], dict[str, Any]] = lambda state, version: state
+    model_optional: bool = False
+    # What it is fitted on: the labels of many specimens, true readings of its indicator (and then
+    # any table of features will serve), or the healthy rows of the one machine that it will judge.
+    learns_from: Literal["labels", "readings", "healthy"] = "labels"
     recipes: tuple[str, ...] = ("recommended",)
     # What `evaluate` scores, by name, each with its keywords for `fit`.
     contenders: Mapping[str, Mapping[str, Any]] = field(default_factory=lambda: {"recommended": {}})
-    healthy_only: bool = False  # it learns from one machine's healthy rows, and serves no other
-    consumable: bool = False  # its specimens wear out in turn, so a later one replaces an earlier
     folds: int = 3  # the most that `evaluate` splits specimens into
+
+    # For reports and fleets.
+    fault: str = "the fault"  # in plain words, to follow "No sign of"
+    concerns: Mapping[str, Concern] = field(default_factory=dict)  # its fault's is under ""
+    indicators: tuple[Indicator, ...] = ()  # that of its own fault first
+    unchecked: str = ""  # a sentence on the faults that its verdict says nothing of
+    needs: str = ""  # a sentence on what to record, how long and how fast
+    consumable: bool = False  # its specimens wear out in turn, so a later one replaces an earlier
+    # The module whose `evidence(entry, history, model, settings)` draws a verdict's cause. It may
+    # have such a function for a finding too, as `vibration_evidence` is.
+    figures: str = ""
+
+    simulator: str = ""  # a module of `workbench.simulate`, with `example(seed)` and `demo(grade)`
+    demo_settings: Mapping[str, Any] = field(default_factory=dict)  # that `demo`'s machine needs
+    notebook: str = ""  # in `notebooks`
     published: str = ""  # its paper's result; a method with one is among the default reports
 
     @property
+    def needs_model(self) -> bool:
+        """Whether it can judge only with a model."""
+        return bool(self.fit) and not self.model_optional
+
+    @property
     def indicator(self) -> Indicator:
-        """The indicator of its own fault."""
-        return self.indicators[0]
+        """The indicator of its own fault, which is blank if it has none."""
+        return (*self.indicators, Indicator("", "", "", ""))[0]
 
     @property
     def setting_types(self) -> dict[str, type]:
@@ -114,22 +135,17 @@ class Method:
         return get_type_hints(self.settings)
 
     @property
-    def learns_from_readings(self) -> bool:
-        """Whether it learns its indicator from true values, so that any features can serve."""
-        return bool(self.indicator.reading) and not self.healthy_only
-
-    @property
     def machine(self) -> ModuleType:
         """The module that simulates its machine."""
         return import_module(f"workbench.simulate.{self.simulator}")
 
-    @property
-    def figures(self) -> str:
-        """The module whose `evidence(entry, history, model, settings)` draws a verdict's cause.
-
-        It may have such a function for a finding too, as `vibration_evidence` is.
-        """
-        return f"workbench.plots.{self.name.replace('-', '_')}"
+    def concern(self, finding: str) -> Concern:
+        """Return what to say of a finding, or for "" of its own fault. The default is general."""
+        general = {"healthy": Advice(""), "mild": Advice("Plan an inspection.")}
+        general["severe"] = Advice("Have the machine inspected now.")
+        return self.concerns.get(
+            finding, Concern(f"There are signs of {finding or self.fault}", general)
+        )
 
     def example(self, seed: int = 0) -> Dataset:
         """Return a small simulated folder."""
@@ -143,7 +159,23 @@ class Method:
         return self.settings(**chosen)
 
 
-def get_method(name: str) -> Method:
-    """Return the record of the method with this name."""
-    check_choice("method", name, NAMES)
-    return import_module(f"{__name__}.{name.replace('-', '_')}").METHOD
+_USERS: dict[str, Method] = {}
+
+
+def get_method(method: str | Method) -> Method:
+    """Return the method of this name.
+
+    A user's own `Method` is returned as it is. From then on its name finds it, and so its saved
+    models open.
+    """
+    if isinstance(method, Method):
+        if method.name not in NAMES:
+            _USERS[method.name] = method
+        return method
+    check_choice("method", method, (*NAMES, *_USERS))
+    return _USERS.get(method) or import_module(f"{__name__}.{method.replace('-', '_')}").METHOD
+
+
+def is_known(name: str) -> bool:
+    """Whether a method has this name."""
+    return name in NAMES or name in _USERS

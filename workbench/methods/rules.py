@@ -1,12 +1,14 @@
 """Verdicts by an ordered table of named rules."""
 
 from collections.abc import Callable, Sequence
+from string import Formatter
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-__all__ = ["Case", "Rule", "Ruling", "decide", "first_rule"]
+__all__ = ["Case", "Rule", "Ruling", "decide", "decide_rows", "first_rule"]
 
 # What the rules look at, by name: one recording's figures, or an array of each for many rows.
 Case = SimpleNamespace
@@ -46,3 +48,26 @@ def decide(rules: Sequence[Rule], case: Case) -> Ruling:
     """Judge one case by the first rule that applies."""
     rule = rules[int(first_rule(rules, case))]
     return Ruling(rule.verdict, rule.reason.format_map(vars(case)), rule.name)
+
+
+def decide_rows(rules: Sequence[Rule], case: Case) -> pd.DataFrame:
+    """Return the `verdict`, `reason` and `rule` of each row of a case of arrays.
+
+    Each sentence is written once however many rows share it, so round the figures that it quotes.
+    """
+    chosen = first_rule(rules, case)
+    reasons = np.empty(len(chosen), object)
+    for position in np.flatnonzero(np.bincount(chosen)).tolist():
+        rows, template = chosen == position, rules[position].reason
+        names = {name for _, name, _, _ in Formatter().parse(template) if name}
+        quoted = pd.DataFrame({name: getattr(case, name)[rows] for name in names})
+        if names:
+            which = quoted.groupby(list(names), sort=False, observed=True, dropna=False).ngroup()
+            distinct = quoted[~which.duplicated()].to_dict("records")
+            reasons[rows] = np.array([template.format_map(row) for row in distinct], object)[which]
+        else:
+            reasons[rows] = template
+    labels, verdicts = np.array([(rule.name, rule.verdict) for rule in rules], object).T
+    return pd.DataFrame(
+        {"verdict": verdicts[chosen], "reason": reasons, "rule": labels[chosen]}, dtype=object
+    )

@@ -6,14 +6,14 @@ import holoviews as hv
 import numpy as np
 import pandas as pd
 
-from workbench._pages import COLOURS, INK, SERIES
 from workbench.io.dataset import Entry
-from workbench.methods.bearings._lines import HARMONICS, SPEED_ERROR
-from workbench.methods.bearings.features import VELOCITY_BAND, analyse, velocity_spectrum
+from workbench.methods.bearings.features import HARMONICS, VELOCITY_BAND, analyse, velocities
 from workbench.methods.bearings.settings import PARTS, Settings
+from workbench.methods.bearings.shaft import SPEED_ERROR
 from workbench.methods.bearings.verdict import RULES, Reference, case_of
 from workbench.methods.rules import decide
-from workbench.model import Model
+from workbench.pages import COLOURS, INK, SERIES
+from workbench.pipeline.model import Model
 from workbench.plots.signals import thin
 from workbench.plots.theme import styled
 from workbench.verdicts import MILD
@@ -39,7 +39,7 @@ def evidence(
     case = case_of(row, settings, model.estimator.reference(row) if model else Reference())
     lines = case.other if decide(RULES, case).rule == "other impacts" else case.best
     levels, shaft_hz = found.views[lines.view], case.shaft_rpm / 60
-    at = found.sources[lines.view].index(lines.source)
+    at = levels.channels.index(lines.source)
     harmonics = np.array(lines.harmonics if lines.over >= 0 else HARMONICS) * lines.order * shaft_hz
     top = 1.1 * shaft_hz * max(HARMONICS[-1] * lines.order, 3)
     # A defect that turns with the shaft or the cage passes in and out of the load.
@@ -76,10 +76,10 @@ def evidence(
 def vibration_evidence(entry: Entry, history: Any, model: Any, settings: Settings) -> Any:
     """Draw the velocity's spectrum in the channel that shakes most, with the shaft's harmonics."""
     found = analyse(entry.load(), entry.facts, settings)
-    assert found.lines
-    hz, shaft_hz = found.lines.hz, found.values["shaft_rpm"] / 60
+    assert found.spectrum
+    hz, shaft_hz = found.spectrum.hz, found.values["shaft_rpm"] / 60
     shown = (hz >= min(VELOCITY_BAND[0], shaft_hz / 3)) & (hz <= VELOCITY_BAND[1])
-    rms = velocity_spectrum(found.lines)[:, shown] / np.sqrt(2)
+    rms = velocities(found.spectrum).amplitude[:, shown] / np.sqrt(2)
     hz, rms = hz[shown], rms[np.square(rms).sum(axis=1).argmax()]
     shown = hz <= max(1.5 * hz[rms.argmax()], SHOWN_ORDERS * shaft_hz)
     parts = [

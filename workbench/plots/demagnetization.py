@@ -7,17 +7,17 @@ import holoviews as hv
 import numpy as np
 import pandas as pd
 
-from workbench._pages import COLOURS, INK, MARKERS, SERIES
 from workbench.diagnosis import Diagnosis
 from workbench.errors import WorkbenchError
 from workbench.io.dataset import Entry
-from workbench.methods.demagnetization._circuit import anchor_of
+from workbench.methods.demagnetization.circuit import load_signal_of
 from workbench.methods.demagnetization.features import PARTS, SIGNALS, heading
 from workbench.methods.demagnetization.model import coverage, operating_points
 from workbench.methods.demagnetization.paper import FEWEST_ABNORMAL
 from workbench.methods.demagnetization.settings import Settings
-from workbench.model import Model
+from workbench.pages import COLOURS, INK, MARKERS, SERIES
 from workbench.pipeline import diagnose
+from workbench.pipeline.model import Model
 from workbench.plots.theme import FONT, grade_lines, styled
 from workbench.verdicts import CANNOT_TELL, GRADES, SEVERE
 
@@ -122,14 +122,17 @@ def operating_map(fitted: Model, judged: pd.DataFrame, diagnosis: Diagnosis) -> 
     graded = diagnosis.table["verdict"].isin(GRADES).to_numpy()
     braking = bool((healthy["load"] < 0).any() or (tested["load"] < 0).any())
     strips = coverage(model, settings, braking=braking)
-    anchor = anchor_of(model.scales)
-    speed, load = (heading(judged, name) for name in ("speed", anchor))
-    if anchor == "power":
+    load_signal = load_signal_of(model.scales)
+    speed, load = (heading(judged, name) for name in ("speed", load_signal))
+    if load_signal == "power":
         usual = (speed, load) == ("Speed (rpm)", "Power (W)")
         load = "Power ÷ speed" + " (N m)" * usual
     axes = [hv.Dimension("speed", label=speed), hv.Dimension("load", label=load)]
     parts = []
-    for cleared, name, colour in ((True, "fitted", "#DCECF6"), (False, "faint trace", "#D3D5D9")):
+    for cleared, name, colour in (
+        (True, "fitted", "#DCECF6"),
+        (False, "faint visibility", "#D3D5D9"),
+    ):
         corners = strips[strips["cleared"] == cleared].filter(regex="_low|_high")
         if len(corners):
             boxes = corners[["speed_low", "load_low", "speed_high", "load_high"]].to_numpy()

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import holoviews as hv
 import numpy as np
 
-from workbench._pages import COLOURS, INK, SERIES
 from workbench.decompose import Hilbert, Modes
+from workbench.pages import COLOURS, INK, SERIES
 from workbench.plots.signals import thin
 from workbench.plots.theme import styled
 

@@ -4,21 +4,24 @@ from collections.abc import Mapping
 from importlib import import_module
 from itertools import cycle
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import holoviews as hv
 import numpy as np
 import pandas as pd
 
-from workbench._pages import COLOURS, INK, MARKERS, SERIES
 from workbench.diagnosis import Diagnosis, worst_first
-from workbench.evaluation import Evaluation, counts_of
+from workbench.evaluation.counts import counts_of
 from workbench.io.dataset import Dataset
 from workbench.machines import Trend
 from workbench.methods import get_method
-from workbench.model import Model
+from workbench.pages import COLOURS, INK, MARKERS, SERIES
+from workbench.pipeline.model import Model
 from workbench.plots.theme import styled
 from workbench.verdicts import ERROR, FAULTS, GRADES
+
+if TYPE_CHECKING:
+    from workbench.evaluation import Evaluation
 
 __all__ = ["evidence", "mistakes", "ranking", "scores", "sweep_lines", "trend"]
 
@@ -56,7 +59,7 @@ def trend(course: Trend) -> Any:
     return styled(hv.Overlay(layers), height=150, title="", shared_axes=False, **look)
 
 
-def scores(evaluation: Evaluation, title: str = "Held-out scores") -> Any:
+def scores(evaluation: "Evaluation", title: str = "Held-out scores") -> Any:
     """Draw each contender's mean error, or its accuracy where no number was estimated."""
     table = evaluation.scores
     column, label = ("error", "Mean error") if "error" in table else ("accuracy", "Accuracy")

@@ -7,16 +7,16 @@ import holoviews as hv
 import numpy as np
 import pandas as pd
 
-from workbench._pages import COLOURS, INK, MARKERS, SERIES
 from workbench.diagnosis import Diagnosis, worst_first
 from workbench.io.dataset import Dataset, Entry
-from workbench.methods.rotor_bars._pairs import CAGE_LINES
-from workbench.methods.rotor_bars._spectrum import DEEPEST, decibels
 from workbench.methods.rotor_bars.features import Analysis, analyse, currents_of, row
+from workbench.methods.rotor_bars.pairs import CAGE_LINES
 from workbench.methods.rotor_bars.paper import LabelledMap
 from workbench.methods.rotor_bars.settings import SOUND_DB, Settings
+from workbench.methods.rotor_bars.spectrum import DEEPEST, decibels
 from workbench.methods.rotor_bars.verdict import case_of
-from workbench.model import Model
+from workbench.pages import COLOURS, INK, MARKERS, SERIES
+from workbench.pipeline.model import Model
 from workbench.places import Place
 from workbench.plots import som
 from workbench.plots.signals import thin

@@ -18,10 +18,10 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from workbench._files import replacing
 from workbench.errors import WorkbenchError
-from workbench.plots._html import is_plotly
 from workbench.plots._marks import Marks, plain
+from workbench.plots.html import is_plotly
+from workbench.support.files import replacing
 
 __all__ = ["as_matplotlib", "save_figure"]
 

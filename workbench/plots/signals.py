@@ -1,32 +1,30 @@
 """Waveforms, spectra and spectrograms, still or live, thinned so that no peak is lost."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import holoviews as hv
 import numpy as np
 import pandas as pd
-from bokeh.document import Document
-from bokeh.models import CustomJS, DataRange1d
 
-from workbench._pages import INK, SERIES
-from workbench.plots._frontend import headless
-from workbench.plots.theme import THEME, styled
-from workbench.recording import Recording
-from workbench.spectra import SHORTEST_FRAME, Spectrogram, Spectrum, spectrum
+from workbench.pages import INK, SERIES
+from workbench.plots.frontend import headless
+from workbench.plots.theme import styled
 
-__all__ = ["LivePlots", "plot_signals", "plot_spectrogram", "plot_spectrum", "thin"]
+if TYPE_CHECKING:
+    from workbench.recording import Recording
+    from workbench.signals.spectra import Spectrogram, Spectrum
+
+__all__ = ["plot_signals", "plot_spectrogram", "plot_spectrum", "thin"]
 
 POINTS = 2400  # a minimum and a maximum for each pixel of a wide figure
 MOST_PANELS = 8
 SPECTRUM_DEPTH = 1e-7  # of the highest peak: below any converter's noise
 SPECTROGRAM_DEPTH_DB = 100
 Range = tuple[float, float] | None
-
-LIVE_POINTS = 1000
-TRACE_SECONDS = 0.2  # ten cycles of the mains
-FEWEST_TRACED = 200
 
 
 def thin(x: np.ndarray, y: np.ndarray, points: int = POINTS) -> tuple[np.ndarray, np.ndarray]:
@@ -58,7 +56,7 @@ def plot_spectrum(
     places = mark_hz.values() if isinstance(mark_hz, Mapping) else mark_hz
     marks = [hv.VLines(list(places)).opts(color=SERIES[3], line_dash="dashed", line_width=1)]
     axes: dict[str, Any] = {
-        "xlabel": "Frequency (Hz)",
+        "xlabel": "Order" if spectrum.angular else "Frequency (Hz)",
         "ylabel": _titled("Amplitude", shared or ""),
         "logy": True,
     }
@@ -113,7 +111,8 @@ def _waveform(channel: Recording, options: dict[str, Any], x_range: Range = None
     # Axes are linked by name: each recording's panels share time, and never their values.
     along = f"{'seconds' if channel.rate else 'sample'} in {channel.origin}"
     curve = _line(x, y, along, f"{channel.channels[0]} value", INK)
-    axes: dict[str, Any] = {"xlabel": "Time (s)" if channel.rate else "Sample"}
+    label = "Turns" if channel.angular else "Time (s)"
+    axes: dict[str, Any] = {"xlabel": label if channel.rate else "Sample"}
     axes["ylabel"] = _titled(*channel.channels, *channel.units)
     return styled(curve, **axes | options)
 
@@ -157,56 +156,3 @@ def _column(panels: list[Any], source: Recording | Spectrogram) -> Any:
 
 def _titled(name: str, unit: str) -> str:
     return f"{name} ({unit})" if unit else name
-
-
-class LivePlots:
-    """Two Bokeh figures. `show` replaces only their data, which costs far less than a redraw."""
-
-    def __init__(self) -> None:
-        self.trace = _figure(xlabel="Time before now (s)")
-        self.spectrum = _figure(xlabel="Frequency (Hz)", logy=True)
-        receipt = "requestAnimationFrame(() => { cb_obj.tags = [Date.now()] })"
-        self._data = self.trace.renderers[0].data_source
-        self._data.js_on_change("data", CustomJS(code=receipt))
-
-    @property
-    def receipt(self) -> list:
-        """A value that changes each time that the browser has drawn a trace."""
-        return list(self._data.tags)
-
-    def show(self, channel: Recording) -> None:
-        """Draw one channel's last moments. No line and no spectrum crosses a gap."""
-        count = max(round(TRACE_SECONDS * channel.require_rate()), FEWEST_TRACED)
-        last = channel.rows(max(0, len(channel) - count), len(channel))
-        index, values = thin(np.arange(len(last)), last.samples[0], LIVE_POINTS)
-        seconds = last.time_at(index) - last.time_at(len(last) - 1)
-        breaks = np.searchsorted(index, [gap.index for gap in last.gaps]).astype(int)
-        unit = f" ({channel.units[0]})" if channel.units[0] else ""
-        seconds, values = np.insert(seconds, breaks, np.nan), np.insert(values, breaks, np.nan)
-        _draw(self.trace, seconds, values, channel.channels[0] + unit)
-        longest = max(channel.segments(), key=len)
-        if len(longest) >= SHORTEST_FRAME and np.isfinite(longest.samples).all():
-            found = spectrum(longest)
-            hz, amplitude = thin(found.hz[1:], found.amplitude[0, 1:], LIVE_POINTS)
-            floor = SPECTRUM_DEPTH * (amplitude.max() or 1)
-            _draw(self.spectrum, hz, np.maximum(amplitude, floor), "Amplitude" + unit)
-        else:
-            _draw(self.spectrum, np.empty(0), np.empty(0), "")
-
-
-def _figure(**options: Any) -> Any:
-    line = pd.DataFrame({"x": [0.0, 1.0], "y": [1.0, 2.0]}).hvplot.line(
-        x="x", y="y", color=INK, line_width=1, hover=False
-    )
-    figure = hv.render(styled(line, height=230, ylabel="", shared_axes=False, **options))
-    # Unlike HoloViews' fixed ranges, these follow the data until the reader zooms.
-    figure.x_range = DataRange1d(range_padding=0, syncable=False)
-    figure.y_range = DataRange1d(syncable=False)
-    _draw(figure, np.empty(0), np.empty(0), "")
-    Document(theme=THEME).add_root(figure)
-    return figure
-
-
-def _draw(figure: Any, x: np.ndarray, y: np.ndarray, title: str) -> None:
-    figure.renderers[0].data_source.data = {"x": x.astype("f4"), "y": y.astype("f4")}
-    figure.yaxis.axis_label = title

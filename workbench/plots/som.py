@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from bokeh.models import DataRange1d
 
-from workbench._pages import COLOURS, INK, MARKERS, SERIES, SYMBOLS
 from workbench.learning.trained import Grid
-from workbench.plots._patches import Hexagons
+from workbench.pages import COLOURS, INK, MARKERS, SERIES, SYMBOLS
+from workbench.plots.patches import Hexagons
 from workbench.plots.theme import styled
 
 __all__ = [

@@ -6,9 +6,9 @@ from typing import Any
 import holoviews as hv
 from bokeh.themes import Theme
 
-from workbench._pages import COLOURS, INK, SERIES
-from workbench.plots._frontend import load_hvplot
-from workbench.plots._patches import drop_widths
+from workbench.pages import COLOURS, INK, SERIES
+from workbench.plots.frontend import load_hvplot
+from workbench.plots.patches import drop_widths
 from workbench.verdicts import MILD, SEVERE
 
 __all__ = ["grade_lines", "styled"]

@@ -8,19 +8,19 @@ import holoviews as hv
 import numpy as np
 import pandas as pd
 
-from workbench._pages import COLOURS, INK, MARKERS, SERIES
 from workbench.channels import cutting_sensors
 from workbench.io.dataset import Entry
 from workbench.methods.tool_wear.features import steady_part
 from workbench.methods.tool_wear.paper import MODES, PAPER
 from workbench.methods.tool_wear.settings import Settings
+from workbench.pages import COLOURS, INK, MARKERS, SERIES
 from workbench.plots.signals import plot_signals
 from workbench.plots.theme import grade_lines, styled
 from workbench.recording import Recording
 from workbench.verdicts import CANNOT_TELL, MILD, SEVERE
 
 if TYPE_CHECKING:
-    from workbench.model import Model
+    from workbench.pipeline.model import Model
 
 __all__ = [
     "evidence",

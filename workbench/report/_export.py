@@ -13,8 +13,8 @@ from pygments import highlight
 from pygments.formatters.html import HtmlFormatter
 from pygments.lexers.python import PythonLexer
 
-from workbench._pages import render
-from workbench.model import versions
+from workbench.pages import render
+from workbench.pipeline.model import versions
 
 _TERMINAL_CODES = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 

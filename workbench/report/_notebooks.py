@@ -5,10 +5,10 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from workbench._files import shipped
-from workbench._parameters import Parameter, declared
 from workbench.errors import WorkbenchError, check_choice
 from workbench.methods import NAMES, get_method
+from workbench.support.files import shipped
+from workbench.support.parameters import Parameter, declared
 
 CAPTURE = "capture"
 _OTHERS = {CAPTURE: "00_capture.ipynb", "your-own-study": "04_your_own_study.ipynb"}

@@ -4,7 +4,6 @@ import json
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,17 +11,17 @@ from typing import Any
 import pandas as pd
 from tqdm import tqdm
 
-from workbench._feature_tables import feature_table
-from workbench._files import as_csv
-from workbench._outputs import Outputs
-from workbench._pages import render
-from workbench._parameters import share_out
-from workbench._running import cores
 from workbench.errors import WorkbenchError
 from workbench.methods import get_method
-from workbench.model import versions
+from workbench.pages import render
 from workbench.pipeline import open_saved, settings_for
+from workbench.pipeline.feature_tables import feature_table
+from workbench.pipeline.model import versions
 from workbench.report._notebooks import Notebook, default_reports, open_notebook
+from workbench.support.files import as_csv
+from workbench.support.outputs import Outputs
+from workbench.support.parameters import share_out
+from workbench.support.running import in_parallel
 
 Result = dict[str, Any]
 _NO_RESULT: Result = {"verdict": None, "headline": "", "data": "", "verdicts": [], "scores": {}}
@@ -112,7 +111,7 @@ def _check_inputs(method: str, values: dict[str, Any]) -> None:
     if values.get("data"):
         open_saved(values["data"])
         record = get_method(method)
-        if not record.learns_from_readings and feature_table(values["data"], record) is not None:
+        if record.learns_from != "readings" and feature_table(values["data"], record) is not None:
             raise WorkbenchError(
                 f"{values['data']} is a table of features, and this notebook draws recordings; "
                 "give those, or use `workbench diagnose --report`."
@@ -131,7 +130,7 @@ def claimed(out: Path, runs: Sequence[Run], *others: str) -> Outputs:
 
 def perform(runs: Sequence[Run], outputs: Outputs, *, code: bool) -> list[Result | str]:
     """Make the reports, one on each core, and return each one's result or why it failed."""
-    from workbench.report._kernel import kernel
+    from workbench.report.kernel import kernel
 
     kernels: list[Any] = []
     cells = sum(run.notebook.path.read_bytes().count(b'"outputs"') for run in runs)
@@ -146,12 +145,12 @@ def perform(runs: Sequence[Run], outputs: Outputs, *, code: bool) -> list[Result
         except WorkbenchError as error:
             return str(error)
 
-    with progress, ThreadPoolExecutor(cores()) as pool:
-        try:
-            return list(pool.map(attempt, runs))
-        finally:
-            for process in kernels:  # Ctrl-C does not reach them
-                process.kill()
+    def kill_kernels() -> None:
+        for process in kernels:  # Ctrl-C does not reach them
+            process.kill()
+
+    with progress:
+        return list(in_parallel(attempt, runs, on_exit=kill_kernels))
 
 
 def raise_failures(runs: Sequence[Run], results: Sequence[Result | str]) -> None:
@@ -173,9 +172,9 @@ def write_index(outputs: Outputs) -> Path:
 
 
 def _report(run: Run, outputs: Outputs, code: bool, manager: Any, on_cell: Callable) -> Result:
-    from workbench.report import _export, _kernel
+    from workbench.report import _export, kernel
 
-    executed = _kernel.execute(run.notebook.path, run.injected, manager, on_cell)
+    executed = kernel.execute(run.notebook.path, run.injected, manager, on_cell)
     shown = [output for cell in executed.cells for output in cell.get("outputs", ())]
     found = [o["metadata"]["workbench"] for o in shown if "workbench" in o.get("metadata", {})]
     result = _NO_RESULT | (found[-1] if found else {})

@@ -11,12 +11,12 @@ from typing import Any
 
 import pandas as pd
 
-from workbench._files import as_csv
-from workbench._pages import html_table, render
 from workbench.errors import WorkbenchError
 from workbench.methods import NAMES
+from workbench.pages import html_table, render
 from workbench.report._notebooks import default_reports
 from workbench.report._runs import Result, Run, claimed, perform, plan, raise_failures, write_index
+from workbench.support.files import as_csv
 
 MAX_COMBINATIONS = 10_000
 
@@ -132,7 +132,7 @@ def _over_seeds(table: pd.DataFrame, names: list[str], *, seeded: bool) -> pd.Da
 def _figure(summary: pd.DataFrame, names: list[str]) -> str:
     if summary.empty:
         return ""
-    from workbench.plots._html import as_html
+    from workbench.plots.html import as_html
     from workbench.plots.results import sweep_lines
 
     by_report = summary.groupby("report", sort=False)

@@ -11,17 +11,17 @@ from typing import Any
 import pandas as pd
 
 from workbench import pipeline
-from workbench._feature_tables import feature_table
-from workbench._outputs import Outputs
-from workbench._pages import render
 from workbench.channels import resolve
 from workbench.diagnosis import Diagnosis
 from workbench.errors import WorkbenchError, counted, listed
 from workbench.io.dataset import KNOWN_COLUMNS, Dataset, Entry
 from workbench.machines import Machine, Reading, Series, Standing, advice_for, machines_of, time_of
-from workbench.methods import get_method
-from workbench.model import Model, versions
+from workbench.methods import Method, get_method
+from workbench.pages import render
+from workbench.pipeline.feature_tables import feature_table
+from workbench.pipeline.model import versions
 from workbench.recording import Recording
+from workbench.support.outputs import Outputs
 from workbench.verdicts import CANNOT_TELL, ERROR, HEALTHY, WORST_FIRST, worst_of
 
 __all__ = ["condition_page", "condition_report", "write_condition_report"]
@@ -33,10 +33,11 @@ DAY = 86_400  # seconds
 _DRAWING = Lock()  # HoloViews keeps every figure's options in one store, which threads share
 # What marks a remedy as meant for whoever runs the program, and not for the report's reader.
 _FOR_THE_OPERATOR = re.compile(r"--[a-z]|-p \w|`|\w=\w|\b(manifest|model|fit|column|rename)\b")
+_NOT_JUDGED = "The file or its description has a fault, which says nothing of the machine."
 
 
 def write_condition_report(
-    method: str,
+    method: str | Method,
     data: Any,
     path: str | os.PathLike[str],
     *,
@@ -57,7 +58,11 @@ def write_condition_report(
 
 
 def condition_report(
-    method: str, data: Any, path: Path, model: pipeline.ModelSource, options: dict[str, Any]
+    method: str | Method,
+    data: Any,
+    path: Path,
+    model: pipeline.ModelSource,
+    options: dict[str, Any],
 ) -> tuple[Diagnosis, Path]:
     """Do `write_condition_report`'s work, and also return the path that was in fact written."""
     if path.suffix.lower() not in (".html", ".htm"):
@@ -83,7 +88,7 @@ def condition_report(
     machines = machines_of(
         Reading(
             entry,
-            method,
+            record.name,
             **said[entry.file],
             time=time_of(entry, start),
             digest=repr(said[entry.file]["figures"]),  # a copy has the same figures
@@ -139,12 +144,12 @@ def _claim(series: Series, standing: Standing) -> dict[str, Any]:
     if method := series.method:
         headlines[CANNOT_TELL] = f"The check for {method.fault} is not conclusive"
         headlines[HEALTHY] = f"No sign of {method.fault}"
-        headlines.setdefault(standing.verdict, method.concerns[standing.finding].headline)
+        headlines.setdefault(standing.verdict, method.concern(standing.finding).headline)
     return {
         "standing": standing,
         "headline": headlines[standing.verdict],
         "spot": series.spot,
-        "reason": _for_the_reader(standing.reason, standing.reading.entry),
+        "reason": _for_the_reader(standing.reason, standing.reading),
     }
 
 
@@ -164,11 +169,8 @@ def _check(series: Series, said: list[Standing], *, alone: bool) -> dict[str, An
         "Recorded": ", in ".join(filter(None, [time, Path(reading.entry.file).name])),
         "Signals": recording and _signals(recording),
         "Shaft speed": speed and f"{abs(speed):.0f} rpm",
-        "Compared with": reading.model and "a model fitted on earlier recordings",
         "Last change": len(series.history) > 1 and series.change,
     }
-    if reading.model and not isinstance(reading.model, Model):
-        settings.append(f"model {Path(reading.model).name}")
     return {
         "series": series,
         "claim": None if series.verdict in said else _claim(series, series.verdict),
@@ -187,24 +189,26 @@ def _listed(reading: Reading) -> dict[str, Any]:
         "file": Path(reading.entry.file).name,
         "where": ", ".join(filter(None, where)).removesuffix(" 00:00:00"),
         "grade": worst_of(reading.verdict, reading.findings),
-        "reason": _for_the_reader(" ".join(reasons), reading.entry),
+        "reason": _for_the_reader(" ".join(reasons), reading),
     }
 
 
-def _for_the_reader(reason: str, entry: Entry) -> str:
+def _for_the_reader(reason: str, reading: Reading) -> str:
     """Return a reason without its folders, and without the remedies that are the operator's.
 
     A reason's sentences each give a cause, and may give a remedy after a semicolon.
     """
-    for path in [*entry.paths, Path(entry.file)]:
+    if reading.verdict == ERROR:
+        return _NOT_JUDGED
+    for path in [*reading.entry.paths, Path(reading.entry.file)]:
         reason = reason.replace(str(path), path.name)
     sentences = []
     for sentence in re.split(r"(?<=\.) (?=[A-Z])", reason):
         cause, *remedies = sentence.removesuffix(".").split("; ")
         kept = [remedy for remedy in remedies if not _FOR_THE_OPERATOR.search(remedy)]
-        if not re.search(r"--[a-z]|-p \w|`", cause):
+        if not re.search(r"--[a-z]|-p \w|`|manifest|model (file|knows)|needs a model", cause):
             sentences.append("; ".join([cause, *kept]) + ".")
-    return " ".join(sentences)
+    return " ".join(sentences) or _NOT_JUDGED
 
 
 def _signals(recording: Recording) -> str:
@@ -228,7 +232,7 @@ def _figures(
     `recording` is the one of the entry `read`. A sound point among others gets only one trend.
     """
     from workbench.plots import results
-    from workbench.plots._html import as_html
+    from workbench.plots.html import as_html
 
     if not (method := series.method):
         return []
@@ -236,17 +240,17 @@ def _figures(
         {**each.entry.row, "verdict": each.verdict, "time": each.time, **each.figures}
         for each in series.history
     )
-    plots = import_module(method.figures)
     figures: dict[Any, Any] = {}
     shown = [each for each in series.standings if each.is_fault]
     if alone and not shown and series.verdict.verdict != ERROR:
         shown = [series.verdict]
     with _DRAWING:
-        for standing in shown:
+        for standing in shown if method.figures else ():
             reading = standing.reading
             entry, settings = reading.entry, method.configure(reading.settings)
             if recording and entry is read:
                 entry = Entry(entry.file, recording, entry.row)
+            plots = import_module(method.figures)
             draw = getattr(plots, f"{standing.finding}_evidence", plots.evidence)
             with suppress(WorkbenchError):  # as for a row of a feature table, which has no samples
                 model = pipeline.model_for(method, reading.model)

@@ -1,24 +1,18 @@
 """Results in words, for the top of a notebook's report. They hold for any method."""
 
 from collections import Counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from workbench.diagnosis import Diagnosis
-from workbench.errors import counted
+from workbench.errors import counted, joined
 from workbench.evaluation import Evaluation
 from workbench.io.dataset import Dataset
 from workbench.methods import get_method
 from workbench.verdicts import CANNOT_TELL, ERROR, FAULTS, HEALTHY, with_findings, worst, worst_of
 
-if TYPE_CHECKING:
-    from workbench.decompose.study import EnsembleComparison
-
-__all__ = ["ensemble_findings", "headline", "percent", "study_summary", "summary"]
-
-AS_GOOD = 1.25  # up to this ratio a figure counts as no worse, since a few seeds cannot tell
-ROUNDING = 1e-9  # a percentage that is no more than rounding error
+__all__ = ["headline", "percent", "study_summary", "summary"]
 
 
 def summary(
@@ -95,9 +89,9 @@ def headline(method: str, diagnosis: Diagnosis) -> tuple[str, str]:
     found += f"{sum(counts[grade] for grade in FAULTS) or 'none'} of {len(files)} recordings"
     if faulty:
         found += f" ({', '.join(faulty)})"
-    sentences = [f"{found}, with {_listed(rest)}." if rest else f"{found}."]
+    sentences = [f"{found}, with {joined(rest)}." if rest else f"{found}."]
     for name, count in Counter(each["finding"] for each in findings).items():
-        concern = get_method(method).concerns[name]
+        concern = get_method(method).concern(name)
         sentences.append(f"{concern.headline} in {counted(count, 'recording')}.")
     return grade, " ".join(sentences)
 
@@ -141,41 +135,3 @@ def _score_notes(method: str, evaluation: Evaluation) -> list[str]:
     if rival and not evaluation.beats(name, "baseline"):
         notes.append("On this data it does not clearly beat the baseline.")
     return notes
-
-
-def ensemble_findings(comparison: "EnsembleComparison") -> list[str]:
-    """Say where the claim for J-EEMD holds and where it does not, from the table alone."""
-    from workbench.decompose.study import CLAIMED, IN_MODES, PAIRED, PLAIN, REPLACED, TIME
-
-    table = comparison.table.dropna()
-    if table.loc[IN_MODES, REPLACED] < ROUNDING:
-        return ["With no noise added, every method is plain EMD, so the claim is not tested."]
-    ratios = table[CLAIMED] / table[REPLACED]
-    quality, times = ratios.drop(TIME), table.loc[TIME]
-    parts = {"holds": quality[quality <= AS_GOOD], "does not hold": quality[quality > AS_GOOD]}
-    sentences = [
-        "The paper claims that 10 J-EEMD trials do as well as 100 EEMD trials. Each ratio here "
-        f"is J-EEMD's figure over the other's, and up to {AS_GOOD}× counts as no worse.",
-        *(f"The claim {how} for {_ratios(part)}." for how, part in parts.items() if len(part)),
-    ]
-    for rival, words in [(PLAIN, "10 plain trials"), (PAIRED, "10 trials in ± pairs")]:
-        against = (table[CLAIMED] / table[rival]).drop(TIME)
-        sentences.append(
-            f"Against {words}, J-EEMD is better on {_ratios(against[against < 1 / AS_GOOD])}, "
-            f"and worse on {_ratios(against[against > AS_GOOD])}."
-        )
-    return [
-        *sentences,
-        f"J-EEMD takes {ratios[TIME]:.2f}× the time of 100 EEMD trials and "
-        f"{times[CLAIMED] / times[PLAIN]:.1f}× that of 10, as it also decomposes its noise.",
-    ]
-
-
-def _ratios(ratios: pd.Series) -> str:
-    sizes = ratios.map(lambda ratio: f"{ratio:.2f}×" if ratio < 100 else "over 100×")
-    return _listed([f"{name} ({size})" for name, size in sizes.items()] or ["nothing"])
-
-
-def _listed(items: list[str]) -> str:
-    *others, last = items
-    return f"{', '.join(others)} and {last}" if others else last

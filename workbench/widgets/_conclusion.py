@@ -6,12 +6,12 @@ from typing import Any
 
 from IPython.display import display
 
-from workbench._pages import render
 from workbench.diagnosis import Diagnosis
 from workbench.evaluation import Evaluation
 from workbench.io.dataset import Dataset
-from workbench.plots._frontend import headless
-from workbench.plots._html import as_html
+from workbench.pages import render
+from workbench.plots.frontend import headless
+from workbench.plots.html import as_html
 from workbench.verdicts import WORST_FIRST, with_findings
 from workbench.widgets._output import show
 from workbench.widgets._picker import in_the_pickers_words

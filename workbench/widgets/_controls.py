@@ -12,10 +12,10 @@ import ipywidgets as widgets
 import numpy as np
 from IPython.display import display
 
-from workbench._files import shell_line, shipped
-from workbench._parameters import declared
 from workbench.errors import WorkbenchError
-from workbench.plots._frontend import headless, running_cell
+from workbench.plots.frontend import headless, running_cell
+from workbench.support.files import shell_line, shipped
+from workbench.support.parameters import declared
 from workbench.widgets._output import show
 from workbench.widgets._state import state
 

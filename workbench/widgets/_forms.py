@@ -13,18 +13,18 @@ import numpy as np
 import pandas as pd
 from traitlets import TraitError
 
-from workbench._files import write_text
-from workbench._pages import COLOURS, SERIES, html_table
 from workbench.capture import SOURCES, Channel, Source, open_source
-from workbench.capture._folder import read_facts
-from workbench.capture._monitor import Monitor
+from workbench.capture.folder import read_facts
+from workbench.capture.monitor import Monitor
 from workbench.capture.plan import Plan
 from workbench.errors import WorkbenchError, check_choice
-from workbench.io._manifest import NUMBER_COLUMNS
+from workbench.io.manifest import NUMBER_COLUMNS
 from workbench.methods import NAMES, get_method
-from workbench.plots._html import as_html
-from workbench.plots._patches import Canvas
-from workbench.plots.signals import LivePlots
+from workbench.pages import COLOURS, SERIES, html_table
+from workbench.plots.html import as_html
+from workbench.plots.live import LivePlots
+from workbench.plots.patches import Canvas
+from workbench.support.files import write_text
 from workbench.verdicts import GRADES, SEVERE
 
 CLIPPING = 0.99  # of full scale

@@ -9,8 +9,8 @@ import holoviews as hv
 import ipywidgets as widgets
 from bokeh.document import Document
 
-from workbench.plots._html import as_html, is_plotly
-from workbench.plots._patches import Canvas
+from workbench.plots.html import as_html, is_plotly
+from workbench.plots.patches import Canvas
 from workbench.plots.theme import THEME
 
 Zoom = dict[str, dict[str, float]]  # the start and end of each axis that the user has moved

@@ -5,8 +5,8 @@ from typing import Any
 import holoviews as hv
 from IPython.display import HTML, display
 
-from workbench.plots._frontend import headless
-from workbench.plots._html import as_html, is_plotly
+from workbench.plots.frontend import headless
+from workbench.plots.html import as_html, is_plotly
 
 
 def show(*items: Any) -> None:

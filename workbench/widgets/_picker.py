@@ -13,9 +13,9 @@ from IPython.display import display
 from workbench.channels import ROLE_UNITS
 from workbench.errors import WorkbenchError
 from workbench.io.dataset import Dataset
-from workbench.model import load_model
 from workbench.pipeline import open_saved
-from workbench.plots._frontend import headless
+from workbench.pipeline.model import load_model
+from workbench.plots.frontend import headless
 from workbench.widgets._state import state
 
 LISTED = 1000  # names shown of one folder; any other can still be typed

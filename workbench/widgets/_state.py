@@ -14,8 +14,8 @@ from typing import Any
 
 from IPython import get_ipython
 
-from workbench._files import write_text
-from workbench._parameters import declared
+from workbench.support.files import write_text
+from workbench.support.parameters import declared
 
 
 class State:

@@ -13,19 +13,19 @@ from typing import Any, ClassVar
 import ipywidgets as widgets
 from IPython.display import display
 
-from workbench._files import shell_line
-from workbench._pages import COLOURS, SYMBOLS
-from workbench.capture import CutShort, Simulator, Take, _folder
-from workbench.capture._monitor import Monitor
-from workbench.capture._source import check_positive
+from workbench.capture import CutShort, Simulator, Take, check_positive
+from workbench.capture import folder as listing
+from workbench.capture.monitor import Monitor
 from workbench.capture.plan import Plan, speed_off_plan
 from workbench.errors import WorkbenchError
 from workbench.io import read
 from workbench.io.dataset import Dataset, Entry
 from workbench.methods import get_method
-from workbench.model import Model
+from workbench.pages import COLOURS, SYMBOLS
 from workbench.pipeline import diagnose, example_model, fit, model_for
-from workbench.spectra import spectrum
+from workbench.pipeline.model import Model
+from workbench.signals.spectra import spectrum
+from workbench.support.files import shell_line
 from workbench.verdicts import CANNOT_TELL, GRADES, HEALTHY, read_label, with_findings, worst_of
 from workbench.widgets._forms import (
     ALL_TAKES,
@@ -79,7 +79,7 @@ def judge_take(
     take: Take, method: str, facts: Mapping[str, Any], *, model: str = "", simulated: bool = False
 ) -> Judged:
     """Judge a take. A simulated machine needs no `model`, as its own example gives one."""
-    entry = Entry(take.path.name, take.path, _folder.read_facts(facts))
+    entry = Entry(take.path.name, take.path, listing.read_facts(facts))
     return _judge(take, entry, method, model, simulated)
 
 
@@ -113,12 +113,12 @@ def rehearse(method: str, folder: str, *, state: str, seconds: float, seed: int 
 
     The same rehearsal is recorded only once, however often it is asked for.
     """
-    place = _folder.takes_folder(Path(folder).expanduser(), method, simulated=True)
+    place = listing.takes_folder(Path(folder).expanduser(), method, simulated=True)
     with Simulator(method, state=state, seed=seed, realtime=False) as source:
-        suffix = _folder.suffix_for(source, seconds)
+        suffix = listing.suffix_for(source, seconds)
         path = place / f"rehearsal-{state}-{seconds:g}s-seed{seed}{suffix}"
         if not path.exists():
-            _folder.record_listed(source, path, {"label": state}, seconds=seconds)
+            listing.record_listed(source, path, {"label": state}, seconds=seconds)
     return judge_take(Take.of(path, read(path)), method, {}, simulated=True)
 
 
@@ -238,7 +238,7 @@ class Recorder:
         _say(self._link, "Connecting…")
         with self._telling(), ExitStack() as cleanup:
             # A simulator takes a seed for each take and each wait, so this repeats no take.
-            seed = self._seed + 2 * _folder.last_number(self._place())
+            seed = self._seed + 2 * listing.last_number(self._place())
             self._monitor = monitor = Monitor(self._source.connect(cleanup, seed))
             cleanup.callback(monitor.close)
             self._view.attach(monitor, self._source.source.value, self._memory)
@@ -264,14 +264,14 @@ class Recorder:
         seconds, wanted = self._form.seconds.value, self._form.takes.value
         check_positive("length in seconds", seconds)
         self._model()
-        _folder.check_listable(folder)
+        listing.check_listable(folder)
         monitor.describe(self._view.channels())
         self._reach(point, facts, monitor)
         self._verdict.value = ""
         made: list[Path] = []
         while len(made) < wanted:
             _say(self._status, f"Recording take {len(made) + 1} of {wanted}…")
-            path = _folder.next_path(folder, facts.get("label", ""), monitor.source, seconds)
+            path = listing.next_path(folder, facts.get("label", ""), monitor.source, seconds)
             take = Take(path)
             try:
                 take = monitor.record(path, facts | point, seconds, self._stop)
@@ -291,14 +291,14 @@ class Recorder:
                 break
         self._stop.clear()
         self._refresh(advance=True)
-        self._judge_all([e for e in _folder.takes_in(folder) if folder / e.file in made], folder)
+        self._judge_all([e for e in listing.takes_in(folder) if folder / e.file in made], folder)
 
     def _reach(
         self, point: Mapping[str, float], facts: Mapping[str, Any], monitor: Monitor
     ) -> None:
         """Move the virtual drive to the operating point, or check that the machine is there."""
         if drive := self._source.drive:
-            cells = _folder.read_facts({**facts, **point})
+            cells = listing.read_facts({**facts, **point})
             drive.run_at(speed=cells.get("speed"), load=cells.get("load"))
         elif point and self._source.simulated:
             raise WorkbenchError(
@@ -317,7 +317,7 @@ class Recorder:
     def _hold_to(self, point: Mapping[str, float], take: Take, facts: Mapping[str, Any]) -> None:
         """List a take that left its planned point under its own speed, and say so."""
         if point and (speed := speed_off_plan(read(take.path), point)) is not None:
-            _folder.list_take(take, {**facts, "speed": round(speed)})
+            listing.list_take(take, {**facts, "speed": round(speed)})
             raise WorkbenchError(
                 f"{take.path.name} ran at {speed:.0f} rpm, so it is listed at that speed and not "
                 f"at the planned {point['speed']:g} rpm; set the drive, and record again."
@@ -325,7 +325,7 @@ class Recorder:
 
     def _judge_chosen(self) -> None:
         folder, chosen = self._place(), self._list.chosen.value
-        entries = _folder.takes_in(folder)
+        entries = listing.takes_in(folder)
         self._judge_all([entry for entry in entries if chosen in (ALL_TAKES, entry.file)], folder)
 
     def _judge_all(self, entries: Sequence[Entry], folder: Path) -> None:
@@ -352,8 +352,8 @@ class Recorder:
 
     def _fit_model(self) -> None:
         method, folder = self._source.method.value, self._place()
-        takes = chosen = _folder.takes_in(folder)
-        if get_method(method).healthy_only:
+        takes = chosen = listing.takes_in(folder)
+        if get_method(method).learns_from == "healthy":
             chosen = Dataset(t for t in takes if read_label(t.facts.get("label")) == HEALTHY)
         if not chosen:
             raise WorkbenchError(f"No take in {folder} is labelled healthy; record some first.")
@@ -373,7 +373,7 @@ class Recorder:
         told = ""
         while Recorder._current is self and not self._busy:
             try:
-                _folder.list_waiting(folder)
+                listing.list_waiting(folder)
             except WorkbenchError as error:
                 told = self._tell(error)
                 time.sleep(RETRY_SECONDS)
@@ -392,15 +392,15 @@ class Recorder:
     def _place(self) -> Path:
         folder = Path(self._form.folder.value.strip()).expanduser().absolute()
         method, simulated = self._source.method.value, self._source.simulated
-        return _folder.takes_folder(folder, method, simulated=simulated)
+        return listing.takes_folder(folder, method, simulated=simulated)
 
     def _refresh(self, *, advance: bool = False) -> None:
         """Show what the folder holds now."""
         with self._telling():
             folder = self._place()
             with suppress(WorkbenchError):
-                _folder.list_waiting(folder)
-            takes = _folder.takes_in(folder)
+                listing.list_waiting(folder)
+            takes = listing.takes_in(folder)
             self._form.show_plan(takes.manifest, advance=advance)
             self._list.show(folder, {e.file: self._cells(folder / e.file, e) for e in takes})
         self._offer()
@@ -420,7 +420,9 @@ class Recorder:
         self._record.disabled = self._busy or self._monitor is None
         self._again.disabled = self._fit.disabled = self._busy
         self._halt.disabled = not self._busy
-        kind = "healthy" if get_method(self._source.method.value).healthy_only else "these"
+        kind = (
+            "healthy" if get_method(self._source.method.value).learns_from == "healthy" else "these"
+        )
         self._fit.description = f"Fit a model from {kind} takes"
 
     @contextmanager

@@ -7,11 +7,11 @@ import holoviews as hv
 import numpy as np
 import pandas as pd
 
-from workbench._pages import INK
 from workbench.io.dataset import Dataset
 from workbench.methods.rotor_bars.paper import LabelledMap
+from workbench.pages import INK
 from workbench.plots import rotor_bars, som
-from workbench.plots._frontend import headless
+from workbench.plots.frontend import headless
 from workbench.widgets._output import show
 
 __all__ = ["browse_units"]

@@ -72,6 +72,8 @@ METHOD = Method(
             text="{:.1f} mm/s",
             edge_figures=("zone_c_from", "zone_d_from"),
             limits=("ISO zone C", "ISO zone D"),
+            comparable=("shaft_rpm",),
+            stopped_below=0.01,
         ),
         Indicator(
             figure="acceleration",
@@ -79,10 +81,13 @@ METHOD = Method(
             label="Times the first level",
             text="{:.1f} times its first level",
             limits=("twice its first level", "four times its first level"),
+            comparable=("shaft_rpm", "zone_c_from"),  # the second is there if the unit is known
+            stopped_below=0.01,
         ),
     ),
+    figures="workbench.plots.bearings",
     simulator="bearing",
     notebook="05_bearings.ipynb",
     demo_settings=ORDERS,
-    needs_model=False,
+    model_optional=True,
 )

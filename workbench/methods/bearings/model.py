@@ -20,7 +20,7 @@ __all__ = ["BearingModel", "fit", "judge", "upgrade"]
 
 LEARNED = ("shaft_rpm", "velocity", "impacts", "ringing", *LEVELS)
 SAME_SPEED = 0.1  # over which an unbalance's velocity changes by a third at most
-_OTHER_SPEED = "The model has no healthy record of this bearing at this speed and in this unit."
+_OTHER_SPEED = "The model has no healthy record of this bearing at this speed."
 
 
 @dataclass(eq=False)
@@ -40,10 +40,7 @@ class BearingModel:
         for usual in alike:
             if not unmatched and abs(row["shaft_rpm"] / usual["shaft_rpm"] - 1) <= SAME_SPEED:
                 return Reference(usual)
-        quietest = {
-            name: min((usual[name] for usual in alike if name in usual), default=0)
-            for name in ("velocity", "ringing")
-        }
+        quietest = pd.DataFrame(alike).min().to_dict()
         return Reference(unmatched=unmatched or _OTHER_SPEED, quietest=quietest)
 
 

@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from workbench.methods.bearings._lines import FIRM_DB, SEEN_DB
 from workbench.methods.bearings.features import VELOCITIES, VIEWS
 from workbench.methods.bearings.settings import PARTS, USUAL_CLASS, ZONES, Settings
+from workbench.methods.bearings.shaft import CERTAIN_DB, SEEN_DB
 from workbench.methods.rules import Case, Rule, Ruling, decide
 from workbench.verdicts import CANNOT_TELL, FAULTS, HEALTHY, MILD, SEVERE, Finding
 
-__all__ = ["RULES", "Lines", "Reference", "case_of", "describe"]
+__all__ = ["RULES", "Candidate", "Reference", "case_of", "describe"]
 
 Row = Mapping[str, Any]
 
@@ -40,7 +40,7 @@ class Reference:
     quietest: Row = field(default_factory=dict)
 
 
-class Lines(NamedTuple):
+class Candidate(NamedTuple):
     """One family of lines in one view of the envelope spectrum. Levels are dB over the noise."""
 
     name: str  # a part, or "hidden", "lone" or "other"
@@ -121,6 +121,13 @@ RULES = (
         "names a part; check the lubrication, and inspect the balls, which may leave none.",
     ),
     Rule(
+        "other unit",
+        CANNOT_TELL,
+        lambda c: c.unmatched and not c.quietest,
+        "It cannot be compared with the healthy recordings, as only one side states a unit; give "
+        "both the same one, as in -p unit=g.",
+    ),
+    Rule(
         "louder than known",
         CANNOT_TELL,
         lambda c: c.unmatched_rise >= RISE,
@@ -152,7 +159,7 @@ RULES = (
 def case_of(row: Row, settings: Settings, reference: Reference) -> Case:
     """Return a recording's features, and all that the rules derive from them."""
     usual = reference.usual
-    case = Case(**{**row, "usual": usual, "unmatched": reference.unmatched})
+    case = Case(**{**row, **vars(reference)})
     case.machine_class = row["zones"] or settings.machine_class
     case.velocity_rise, case.ringing_rise = (_rise(row, usual, n) for n in ("velocity", "ringing"))
     if row["unusable"]:
@@ -161,7 +168,7 @@ def case_of(row: Row, settings: Settings, reference: Reference) -> Case:
         0, *(_rise(row, reference.quietest, n) for n in ("velocity", "ringing"))
     )
     lines = {
-        name: [_lines(row, name, view, settings, usual) for view in VIEWS]
+        name: [_candidate(row, name, view, settings, usual) for view in VIEWS]
         for name in (*PARTS, "hidden", "lone", "other")
     }
     case.hidden, case.lone, case.other = (
@@ -174,7 +181,7 @@ def case_of(row: Row, settings: Settings, reference: Reference) -> Case:
     case.nearby_db = max(lines["hidden"][view].db, lines["lone"][view].db)
     # With the speed in doubt, these lines may be part of a stronger family, such as the shaft's.
     # So may plain lines that are no stronger than a sound machine's tones.
-    doubtful = row["shaft_db"] < FIRM_DB or (best.view and best.db < settings.plain_alarm_db)
+    doubtful = row["shaft_db"] < CERTAIN_DB or (best.view and best.db < settings.plain_alarm_db)
     ratio = lines["other"][view].order / best.order
     case.stray = doubtful and abs(ratio / max(round(ratio), 1) - 1) > 0.01
     faint = (
@@ -214,7 +221,7 @@ def _rise(row: Row, usual: Row, name: str) -> float:
     return row[name] / (usual.get(name) or math.nan)
 
 
-def _lines(row: Row, name: str, view: str, settings: Settings, usual: Row) -> Lines:
+def _candidate(row: Row, name: str, view: str, settings: Settings, usual: Row) -> Candidate:
     """Gather one family's features, and find the level at which it counts."""
     key = f"{name}{view}"
     alarm = settings.plain_alarm_db if view else settings.alarm_db
@@ -226,7 +233,7 @@ def _lines(row: Row, name: str, view: str, settings: Settings, usual: Row) -> Li
     else:
         alarm += MORE_DB[name]
     levels = map(float, str(row.get(f"{key}_lines", "")).split())
-    return Lines(
+    return Candidate(
         name,
         view,
         db=row[f"{key}_db"],
@@ -237,7 +244,7 @@ def _lines(row: Row, name: str, view: str, settings: Settings, usual: Row) -> Li
     )
 
 
-def _likeliest(families: list[Lines], row: Row) -> Lines:
+def _likeliest(families: list[Candidate], row: Row) -> Candidate:
     """Return the part's lines that pass their alarm level most, or come nearest to it."""
     alarms = [each for each in families if each.over >= 0]
     if not alarms:
@@ -247,7 +254,7 @@ def _likeliest(families: list[Lines], row: Row) -> Lines:
     if any(each.name == "ball" for each in alarms):
         alarms = [each for each in alarms if each.name != "cage"]
 
-    def merit(each: Lines) -> float:
+    def merit(each: Candidate) -> float:
         if each.name != "ball":
             return each.over + MORE_DB[each.name]
         caged = row[f"caged{each.view}_db"] >= CAGED_DB

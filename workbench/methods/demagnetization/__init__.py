@@ -54,6 +54,7 @@ METHOD = Method(
             interval=("flux_loss_low", "flux_loss_high"),
         ),
     ),
+    figures="workbench.plots.demagnetization",
     simulator="pmsm",
     notebook="01_demagnetization.ipynb",
     recipes=("recommended", "paper", "baseline"),
@@ -63,6 +64,6 @@ METHOD = Method(
         "recommended": {},
         "baseline": {"recipe": "baseline"},
     },
-    healthy_only=True,
+    learns_from="healthy",
     published="96 % detection, 97 % clustering and 96 % overall, on one measured 750 W motor.",
 )

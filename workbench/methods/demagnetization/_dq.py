@@ -14,15 +14,16 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from workbench.methods.demagnetization._circuit import Signals
+from workbench.learning.folds import deal
 from workbench.methods.demagnetization._evidence import (
     COPPER_PER_KELVIN,
     LEAST_SCATTER,
     MAGNET_PER_KELVIN,
     MAGNET_PER_KELVIN_ERROR,
     Evidence,
-    weigh_rivals,
+    weigh_look_alikes,
 )
+from workbench.methods.demagnetization.circuit import Signals
 from workbench.methods.demagnetization.features import MAGNETS, PARTS, WINDING
 from workbench.methods.demagnetization.rows import KEPT, LEAST_SPEED, MISSING, OUTSIDE, STANDSTILL
 
@@ -35,9 +36,9 @@ _LEAST_OFFSET = 0.003  # of the top voltage, from what the term for the inverter
 _LEAST_SKEW = 0.1  # of a window, by which a logged speed may lag the voltages
 _WINDING_ERROR = {"measured": 0.02, "unknown": 0.08}  # of R; 40 K unseen is two of the latter
 # Weaker magnets saturate the iron less, so a loss x may enlarge u_d, by up to this share of x. In
-# the Paderborn motor it is 0.4. The second value is the doubt about that, either way.
+# the Paderborn motor it is 0.4. The second value is the uncertainty of that, either way.
 _RELIEF, _RELIEF_ERROR = 0.6, 0.1
-_FARTHEST = 0.025  # the doubt about a small loss, from extrapolating, that is outside the fit
+_FARTHEST = 0.025  # a row is outside the fit if extrapolating makes a small loss this uncertain
 
 
 def _q_terms(rows: Signals, reaction: float) -> list[tuple[np.ndarray, float]]:
@@ -130,15 +131,15 @@ class Equation:
         ratios = np.empty(len(voltage))
         for held in (fold == each for each in np.unique(fold)):
             part = cls(*solve(weight * ~held), scatter)
-            expected, doubt = part.predict(design[:, held])
-            ratios[held] = (voltage[held] - expected) ** 2 / (doubt + scatter @ sources[:, held])
+            expected, variance = part.predict(design[:, held])
+            ratios[held] = (voltage[held] - expected) ** 2 / (variance + scatter @ sources[:, held])
         edge = np.quantile(ratios, 0.95, weights=share, method="inverted_cdf")
         weights, covariance = solve(weight)
         widening = max(float(edge) / 2**2, 1.0)
         return cls(weights, covariance * widening, scatter * widening)
 
     def predict(self, design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the voltage for terms × rows, and its variance from doubt about the weights."""
+        """Return the voltage for terms × rows, and its variance from the weights' uncertainty."""
         return self.weights @ design, np.einsum("tn,tn->n", self.covariance @ design, design)
 
 
@@ -167,9 +168,7 @@ class DqModel:
         cells = pd.DataFrame({name: rows[name] // _CELL for name in ("speed", "i_d", "i_q")})
         share = np.minimum(_REPEATS / cells.groupby(list(cells)).transform("size").to_numpy(), 1)
         # Whole speeds are held out or, where there are too few of those, stretches of the log.
-        speeds = np.unique(cells["speed"], return_inverse=True)[1]
-        stretches = np.arange(len(share)) * _FOLDS // len(share)
-        fold = speeds % _FOLDS if speeds.max() >= _FOLDS else stretches
+        fold = deal(cells["speed"] if cells["speed"].nunique() > _FOLDS else len(share), _FOLDS)
         d, q = (
             Equation.fit(terms(rows, reaction), rows[name], _sources(rows), share, fold)
             for terms, name in ((_d_terms, "u_d"), (_q_terms, "u_q"))
@@ -186,16 +185,19 @@ class DqModel:
             np.array([term for term, _ in terms(rows, self.reaction)])
             for terms in (_d_terms, _q_terms)
         )
-        (u_d, d_doubt), (u_q, q_doubt) = self.d.predict(d_terms), self.q.predict(q_terms)
+        (u_d, d_uncertainty), (u_q, q_uncertainty) = (
+            self.d.predict(d_terms),
+            self.q.predict(q_terms),
+        )
         loss = (u_q - rows["u_q"]) / emf
 
         ohmic = resistance * np.array([rows["i_d"], rows["i_q"]])
         measured = np.isfinite(warmer[WINDING]) & (signals.get(WINDING) != signals.get(MAGNETS))
         heating = ohmic * np.where(measured, _WINDING_ERROR["measured"], _WINDING_ERROR["unknown"])
         sources = _sources(rows)
-        d_variance = d_doubt + self.d.scatter @ sources + heating[0] ** 2
+        d_variance = d_uncertainty + self.d.scatter @ sources + heating[0] ** 2
         d_variance += (_RELIEF_ERROR * loss * u_d) ** 2
-        q_variance = q_doubt + self.q.scatter @ sources + heating[1] ** 2
+        q_variance = q_uncertainty + self.q.scatter @ sources + heating[1] ** 2
         q_variance += (MAGNET_PER_KELVIN_ERROR * rows[MAGNETS] * emf) ** 2
         reach = 2 * np.sqrt(q_variance / emf**2 + loss**2 * self.q.covariance[0, 0] / flux**2)
 
@@ -215,7 +217,7 @@ class DqModel:
         missing = np.isnan([signals[name] for name in ("speed", *PARTS)]).any(axis=0)
         # Slow rows are poor for their scatter, and not for being far from the healthy rows.
         allowed = np.maximum(_FARTHEST, loss / 4) * emf
-        far = q_doubt > np.maximum(allowed**2, self.q.scatter @ sources)
+        far = q_uncertainty > np.maximum(allowed**2, self.q.scatter @ sources)
         tests = [missing, signals["speed"] < LEAST_SPEED, far]
         return Evidence(
             left_out=np.select(tests, [MISSING, STANDSTILL, OUTSIDE], KEPT),
@@ -224,10 +226,10 @@ class DqModel:
             high=loss + reach,
             misfit=(enlarged - relief) ** 2,
             null=(enlarged - relief) ** 2 + seen[1] ** 2,
-            trace=(0.1 * emf * weight[1]) ** 2,
+            visibility=(0.1 * emf * weight[1]) ** 2,
             magnets_warmer=warmer[MAGNETS],
             winding_warmer=warmer[WINDING],
-            **weigh_rivals(seen, {name: effect * weight for name, effect in effects.items()}),
+            **weigh_look_alikes(seen, {name: effect * weight for name, effect in effects.items()}),
         )
 
 

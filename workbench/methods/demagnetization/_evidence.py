@@ -12,43 +12,43 @@ UNEXPLAINED = 20.0  # a misfit that chance gives to fewer than 1 row in 5,000
 
 # The changes that may be taken for lost flux. "turns" is a motor that is wound differently.
 SENSORS = ("speed", "current", "voltage", "power", "torque")
-RIVALS = ("resistance", "braking", "turns", *SENSORS)
+LOOK_ALIKES = ("resistance", "braking", "turns", *SENSORS)
 
 
 class Evidence(NamedTuple):
-    """How well a loss of flux, and each rival, accounts for each row. A misfit is a χ²."""
+    """How well a loss of flux, and each look-alike, accounts for each row. A misfit is a χ²."""
 
-    left_out: np.ndarray  # by its place in `features.LEFT_OUT`
+    left_out: np.ndarray  # by its place in `rows.LEFT_OUT`
     loss: np.ndarray
     low: np.ndarray  # the ends of its 95 % interval
     high: np.ndarray
-    misfit: np.ndarray  # of that loss
-    null: np.ndarray  # of no change at all
-    trace: np.ndarray  # that a loss of 10 % or more would give to no change, at the least
-    rival_size: np.ndarray  # `RIVALS` × rows, as fractions
-    rival_misfit: np.ndarray  # `RIVALS` × rows
+    misfit: np.ndarray  # the χ² of that loss
+    null: np.ndarray  # the χ² of no change at all
+    visibility: np.ndarray  # the least χ² by which a loss of 10 % or more would differ from none
+    alike_size: np.ndarray  # `LOOK_ALIKES` × rows, as fractions
+    alike_misfit: np.ndarray  # `LOOK_ALIKES` × rows
     magnets_warmer: np.ndarray  # kelvin above the healthy rows, or NaN with no sensor
     winding_warmer: np.ndarray
 
 
-def weigh_rivals(seen: np.ndarray, effects: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Return the `rival_size` and `rival_misfit` that least squares gives each of the `RIVALS`.
+def weigh_look_alikes(seen: np.ndarray, effects: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Return the `alike_size` and `alike_misfit` of each of the `LOOK_ALIKES`, by least squares.
 
-    `seen` is how far the signals are from healthy, and `effects` is what a unit of each rival
-    would do to them. Both are signals × rows, in standard deviations. A rival may have several
-    ways of acting, such as "voltage" and "voltage with power", of which the best counts.
+    `seen` is how far the signals are from healthy, and `effects` is what a unit of each
+    look-alike would do to them. Both are signals × rows, in standard deviations. One may have
+    several ways of acting, such as "voltage" and "voltage with power", of which the best counts.
     """
-    sizes = np.zeros((len(RIVALS), seen.shape[1]), "f4")
+    sizes = np.zeros((len(LOOK_ALIKES), seen.shape[1]), "f4")
     misfits = np.full(sizes.shape, np.inf, "f4")
     for name, effect in effects.items():
-        rival = name.split()[0]
+        cause = name.split()[0]
         size = np.einsum("an,an->n", effect, seen) / (np.einsum("an,an->n", effect, effect) + 1e-9)
-        size = np.clip(size, *_SIZES.get(rival, (-1, 3)))
-        left, at = seen - size * effect, RIVALS.index(rival)
+        size = np.clip(size, *_SIZES.get(cause, (-1, 3)))
+        left, at = seen - size * effect, LOOK_ALIKES.index(cause)
         misfit = np.einsum("an,an->n", left, left)
         sizes[at] = np.where(misfit < misfits[at], size, sizes[at])
         misfits[at] = np.minimum(misfit, misfits[at])
-    return {"rival_size": sizes, "rival_misfit": misfits}
+    return {"alike_size": sizes, "alike_misfit": misfits}
 
 
 # Only a cold winding lowers the resistance, and a motor either brakes or does not.

@@ -8,14 +8,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from workbench.methods.demagnetization._circuit import (
-    Circuit,
-    Signals,
-    anchor_of,
-    identify,
-    load_of,
-    size_of,
-)
 from workbench.methods.demagnetization._evidence import (
     COPPER_PER_KELVIN,
     LEAST_SCATTER,
@@ -23,7 +15,15 @@ from workbench.methods.demagnetization._evidence import (
     MAGNET_PER_KELVIN_ERROR,
     UNEXPLAINED,
     Evidence,
-    weigh_rivals,
+    weigh_look_alikes,
+)
+from workbench.methods.demagnetization.circuit import (
+    Circuit,
+    Signals,
+    identify,
+    load_of,
+    load_signal_of,
+    size_of,
 )
 from workbench.methods.demagnetization.features import MAGNETS, SIGNALS, WINDING
 from workbench.methods.demagnetization.rows import BRAKING, KEPT, LEAST_SPEED, OUTSIDE, places
@@ -57,8 +57,8 @@ INTERVAL = 4.0  # two standard deviations, or 95 %
 _WINDING = {"known": 0.01, "motoring": 0.02, "braking": 0.08, "second try": 0.1}
 # The least error in the circuit's account of a fault. A poor fit or few points add to it.
 _EFFECT_ERROR, _SALIENT_ERROR = 0.06, 0.02
-# The power of one gain by which each rival multiplies each signal. A drive may work out its power
-# or its torque from the sensor that is off.
+# The power of one gain by which each look-alike multiplies each signal. A drive may work out its
+# power or its torque from the sensor that is off.
 _GAINS = {name: {name: 1} for name in SIGNALS} | {
     "voltage with power": {"voltage": 1, "power": 1},
     "current with power": {"current": 1, "power": 1},
@@ -167,15 +167,15 @@ class ResponseMap:
     """Tables over braking or motoring × speed × load, flattened, for one set of signals.
 
     A change in `outputs` is a fraction of their `size`. `effects` is drives × `LOSSES` × nodes ×
-    outputs, and `rivals` holds the effect of a unit rise in each sensor's gain or in resistance.
+    outputs, and `look_alikes` has the effect of a unit rise in each gain, or in resistance.
     `unlikely` marks the spans of `LOSSES` × drives that count only for a plainly abnormal row.
     """
 
     def __init__(self, circuit: Circuit, healthy: Signals, torque: str, shaft_power: bool):
-        self.circuit, self.anchor = circuit, anchor_of(healthy)
-        self.outputs = [n for n in healthy if n in SIGNALS and n not in ("speed", self.anchor)]
+        self.circuit, self.load_signal = circuit, load_signal_of(healthy)
+        self.outputs = [n for n in healthy if n in SIGNALS and n not in ("speed", self.load_signal)]
         speed = healthy["speed"]
-        load = load_of(healthy, self.anchor, speed)
+        load = load_of(healthy, self.load_signal, speed)
         self.speeds = np.geomspace(speed.min() * 0.8, speed.max() * 1.1, _SPEEDS)
         self.loads = np.geomspace(abs(load).min() * 0.7, abs(load).max() * 2.2, _LOADS)
         sign, node_speed, node_load = np.meshgrid([-1, 1], self.speeds, self.loads, indexing="ij")
@@ -210,7 +210,7 @@ class ResponseMap:
     def departure(self, signals: Signals) -> tuple[np.ndarray, np.ndarray]:
         """Return each row's nearest node, and how far its outputs are from healthy."""
         speed = signals["speed"]
-        load = load_of(signals, self.anchor, speed)
+        load = load_of(signals, self.load_signal, speed)
         node, expected = self.locate(speed, load)
         seen = np.column_stack([signals[name] for name in self.outputs])
         return node, (seen - expected) / self._sizes(expected, speed, load)
@@ -254,22 +254,24 @@ class ResponseMap:
 
         hotter = circuit._replace(resistance=circuit.resistance * 1.3)
         moved = self._at_nodes(hotter.read(hotter.solve(speed, demand))) - self.expected
-        self.rivals = {"resistance": moved / size / 0.3}
-        if self.anchor == "current":  # which has no sign
+        self.look_alikes = {"resistance": moved / size / 0.3}
+        if self.load_signal == "current":  # which has no sign
             braking = np.tile(self.expected[: len(size) // 2], (2, 1))
-            self.rivals["braking"] = np.log(braking / self.expected)
+            self.look_alikes["braking"] = np.log(braking / self.expected)
         for name, powers in _GAINS.items():
             gain = {signal: 1.05 ** powers.get(signal, 0) for signal in SIGNALS}
-            load_gain = gain[self.anchor] / (gain["speed"] if self.anchor == "power" else 1)
+            load_gain = gain[self.load_signal] / (
+                gain["speed"] if self.load_signal == "power" else 1
+            )
             true = self.locate(self.speed / gain["speed"], self.load / load_gain)[1]
             moved = true * [gain[output] for output in self.outputs] - self.expected
-            if name.split()[0] in ("turns", "speed", self.anchor, *self.outputs):
-                self.rivals[name] = _logarithm(moved / size) / np.log(1.05)
+            if name.split()[0] in ("turns", "speed", self.load_signal, *self.outputs):
+                self.look_alikes[name] = _logarithm(moved / size) / np.log(1.05)
 
     def _at_nodes(self, signals: Signals, names: Sequence[str] = ()) -> np.ndarray:
-        """Resample speeds × demands of signals at the nodes' loads, as the anchor shows them."""
-        load = load_of(signals, self.anchor, self.speeds[:, None])
-        if self.anchor == "current":
+        """Resample speeds × demands of signals at the nodes' loads, as a log would show those."""
+        load = load_of(signals, self.load_signal, self.speeds[:, None])
+        if self.load_signal == "current":
             load = load * np.sign(np.arange(_DEMANDS) - _DEMANDS // 2)
         wanted = np.concatenate([-self.loads, self.loads])
         steps = np.arange(_DEMANDS)
@@ -289,7 +291,7 @@ class ResponseMap:
         missed = np.where(abs(missed - middle) > _OUTLIER * usual + 0.05, middle, missed)
         self.usual = {n: np.median(healthy[n]) for n in (MAGNETS, WINDING) if n in healthy}
         magnets, winding = np.nan_to_num(self.warmer(healthy))[..., None]
-        missed -= self.rivals["resistance"][node] * COPPER_PER_KELVIN * winding
+        missed -= self.look_alikes["resistance"][node] * COPPER_PER_KELVIN * winding
         # Kinds of drive answer warm magnets differently, and the healthy rows show which this is.
         per_kelvin = self.effects[:, SMALL, node] / LOSSES[SMALL] * MAGNET_PER_KELVIN
         missed = min(missed - per_kelvin * magnets, key=lambda left: left.var(axis=0).sum())
@@ -314,7 +316,7 @@ class ResponseMap:
         return np.array([signals.get(n, unknown) - self.usual.get(n, np.nan) for n in sensors])
 
 
-# How well each loss of flux, and each rival explanation, accounts for a row.
+# How well each loss of flux, and each look-alike, accounts for a row.
 #
 # For a departure r from healthy and an effect e(δ), the misfit is χ² = (r − e)ᵀ C⁻¹ (r − e), where
 # C is the healthy rows' held-out covariance. The estimate is the δ of least misfit over every kind
@@ -336,7 +338,7 @@ def _weigh(
     fractions.
     """
     used, at = np.unique(node, return_inverse=True)
-    heating = responses.rivals["resistance"][used] * winding[used, None]
+    heating = responses.look_alikes["resistance"][used] * winding[used, None]
     scatter = responses.scatter[used] + heating[:, :, None] * heating[:, None]
     variance, axes = np.linalg.eigh(scatter)
 
@@ -355,9 +357,9 @@ def _weigh(
     null = ((seen * weight) ** 2).sum(axis=0)
     found = _losses(seen * weight, curves * weight[:, None], null.min(axis=0), responses.unlikely)
     gained = (gained * weight)[:, null.argmin(axis=0), np.arange(len(at))]
-    rivals = turned(np.array(list(responses.rivals.values()))) * weight
-    return found | weigh_rivals(
-        gained, dict(zip(responses.rivals, rivals.swapaxes(0, 1), strict=True))
+    look_alikes = turned(np.array(list(responses.look_alikes.values()))) * weight
+    return found | weigh_look_alikes(
+        gained, dict(zip(responses.look_alikes, look_alikes.swapaxes(0, 1), strict=True))
     )
 
 
@@ -391,8 +393,15 @@ def _losses(
     plain = slice(*np.searchsorted(LOSSES, [0.1, _USUAL_LOSS]))
     nearest = -np.einsum("akdn,akdn->kdn", effects[:, plain], step[:, plain]) / length[plain]
     faintest = effects[:, plain] + np.clip(nearest, 0, 1) * step[:, plain]
-    trace = (faintest**2).sum(axis=0)[~unlikely[plain]].min(axis=0)
-    return {"loss": best, "low": low, "high": high, "misfit": least, "null": null, "trace": trace}
+    visibility = (faintest**2).sum(axis=0)[~unlikely[plain]].min(axis=0)
+    return {
+        "loss": best,
+        "low": low,
+        "high": high,
+        "misfit": least,
+        "null": null,
+        "visibility": visibility,
+    }
 
 
 @dataclass(eq=False)
@@ -476,11 +485,11 @@ class FluxModel:
         """
         responses = self.responses(tuple(signals), torque)
         speed = np.maximum(signals["speed"], LEAST_SPEED / 2)
-        load = load_of(signals, responses.anchor, speed)
+        load = load_of(signals, responses.load_signal, speed)
         node, departure = responses.departure({**signals, "speed": speed})
         warmer = responses.warmer(signals)
         magnets, copper = np.nan_to_num(warmer)
-        departure -= responses.rivals["resistance"][node] * COPPER_PER_KELVIN * copper[:, None]
+        departure -= responses.look_alikes["resistance"][node] * COPPER_PER_KELVIN * copper[:, None]
         winding = np.where(responses.load > 0, _WINDING["motoring"], _WINDING["braking"])
         if WINDING in signals:
             winding[:] = _WINDING["known"]
@@ -507,7 +516,7 @@ class FluxModel:
 
 def _points(healthy: dict[str, np.ndarray]) -> pd.DataFrame:
     """Average the rows of each operating point, passing over any that stray far from the rest."""
-    load = load_of(healthy, anchor_of(healthy), healthy["speed"])
+    load = load_of(healthy, load_signal_of(healthy), healthy["speed"])
     rows = pd.DataFrame(healthy).filter(SIGNALS)
     point = pd.Series(group_points(places(healthy["speed"], load), most=120)[1])
     typical = ((rows / rows.groupby(point).transform("median") - 1).abs() < 0.3).all(axis=1)

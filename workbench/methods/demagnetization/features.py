@@ -9,7 +9,7 @@ import pandas as pd
 
 from workbench.channels import ROLE_UNITS, axis_of, drive_signal, drive_temperatures
 from workbench.errors import WorkbenchError
-from workbench.methods.demagnetization._circuit import Signals
+from workbench.methods.demagnetization.circuit import Signals
 from workbench.methods.demagnetization.settings import Settings
 from workbench.recording import Recording
 

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from workbench.errors import WorkbenchError, listed
-from workbench.methods.demagnetization._circuit import anchor_of
 from workbench.methods.demagnetization._dq import DqModel
 from workbench.methods.demagnetization._evidence import MAGNET_PER_KELVIN
 from workbench.methods.demagnetization._flux import FluxModel
+from workbench.methods.demagnetization.circuit import load_signal_of
 from workbench.methods.demagnetization.features import MAGNETS, WINDING
 from workbench.methods.demagnetization.paper import (
     FEWEST_ABNORMAL,
@@ -24,6 +24,7 @@ from workbench.methods.demagnetization.paper import (
     Levels,
     sort_rows,
 )
+from workbench.methods.demagnetization.recipes import judge_baseline, judge_paper
 from workbench.methods.demagnetization.rows import (
     FEWEST_ROWS,
     KEPT,
@@ -33,17 +34,15 @@ from workbench.methods.demagnetization.rows import (
     STANDSTILL,
     has_parts,
     healthy_rows,
+    logs_of,
     per_unit,
     signal_rows,
     turning_rows,
 )
 from workbench.methods.demagnetization.settings import Settings
 from workbench.methods.demagnetization.verdict import (
-    judge_baseline,
     judge_dq,
     judge_flux,
-    judge_paper,
-    logs_of,
     unjudged,
 )
 from workbench.verdicts import CANNOT_TELL, HEALTHY, SEVERE
@@ -283,12 +282,12 @@ def operating_points(model: FluxModel, table: pd.DataFrame) -> pd.DataFrame:
 
     The load is the torque, or failing that the power over the speed, or the current.
     """
-    anchor = anchor_of(model.scales)
-    rows = table.reindex(columns=["speed", anchor])
-    load = rows[anchor] * np.sign(model.scales[anchor])
-    if anchor == "torque":
+    load_signal = load_signal_of(model.scales)
+    rows = table.reindex(columns=["speed", load_signal])
+    load = rows[load_signal] * np.sign(model.scales[load_signal])
+    if load_signal == "torque":
         load = load * np.sign(rows["speed"])
-    if anchor == "power":
+    if load_signal == "power":
         load = load / (rows["speed"].abs() * np.pi / 30)
     return pd.DataFrame({"speed": rows["speed"].abs(), "load": load})
 
@@ -305,7 +304,7 @@ def coverage(model: FluxModel, settings: Settings, *, braking: bool) -> pd.DataF
     signals = dict(zip(responses.outputs, responses.locate(speed, load)[1].T, strict=True))
     signals |= {
         "speed": speed,
-        responses.anchor: load * speed if responses.anchor == "power" else load,
+        responses.load_signal: load * speed if responses.load_signal == "power" else load,
     }
     table = pd.DataFrame({name: values * model.scales[name] for name, values in signals.items()})
     judged = judge_flux(table, model, settings)

@@ -6,16 +6,18 @@ import numpy as np
 import pandas as pd
 
 from workbench.errors import WorkbenchError
-from workbench.methods.demagnetization._circuit import anchor_of, load_of
+from workbench.methods.demagnetization.circuit import load_of, load_signal_of
 from workbench.methods.demagnetization.features import HEAT, MAGNETS, PARTS, SIGNALS, WINDING
 
 __all__ = [
     "LEFT_OUT",
+    "contradictory",
     "direction_of",
     "enough",
     "has_parts",
     "healthy_rows",
     "left_out_of",
+    "logs_of",
     "per_unit",
     "places",
     "signal_rows",
@@ -24,10 +26,22 @@ __all__ = [
 ]
 
 # Why a row is left out, by the code in its `left_out` column.
-LEFT_OUT = ("", "no signal", "standstill", "ramp", "too little load", "outside the fit", "braking")
-KEPT, MISSING, STANDSTILL, RAMP, LIGHT, OUTSIDE, BRAKING = range(len(LEFT_OUT))
+LEFT_OUT = (
+    "",
+    "no signal",
+    "standstill",
+    "ramp",
+    "too little load",
+    "outside the fit",
+    "braking",
+    "contradictory signals",
+)
+KEPT, MISSING, STANDSTILL, RAMP, LIGHT, OUTSIDE, BRAKING, CONTRADICTORY = range(len(LEFT_OUT))
 SPEED_CHANGE, LOAD_CHANGE = 0.015, 0.1  # the most that a steady window moves
 LEAST_SPEED, LEAST_LOAD = 0.02, 0.03  # as shares of the highest healthy ones
+# Shares of the highest healthy values, over which a motor that reads as stopped or as unloaded is
+# at work. A drive may hold a shaft still with all its current, but needs little voltage for that.
+STOPPED_VOLTAGE, STOPPED_CURRENT, UNLOADED_POWER = 0.3, 1.2, 0.2
 FEWEST_ROWS, MOST_ROWS = 5, 4000
 
 
@@ -91,7 +105,9 @@ def _chosen(
     known = np.flatnonzero(np.isfinite(list(signals.values())).all(axis=0))
     if len(known) > MOST_ROWS:
         speed = signals["speed"]
-        load = signals["i_q"] if "i_q" in signals else load_of(signals, anchor_of(signals), speed)
+        load = (
+            signals["i_q"] if "i_q" in signals else load_of(signals, load_signal_of(signals), speed)
+        )
         known = _thin(known, speed[known], load[known])
     return scales, {name: signal[known] for name, signal in signals.items()}, left_out
 
@@ -196,16 +212,41 @@ def signal_rows(signals: Mapping[str, np.ndarray]) -> np.ndarray:
 def left_out_of(table: pd.DataFrame, scales: dict[str, float]) -> np.ndarray:
     """Return why each row cannot be judged on these RMS signals, by its place in `LEFT_OUT`."""
     signals = per_unit(table, {name: scales[name] for name in SIGNALS if name in scales})
-    speed, anchor = signals["speed"], anchor_of(signals)
-    load = load_of(signals, anchor, np.maximum(speed, LEAST_SPEED))
+    speed, load_signal = signals["speed"], load_signal_of(signals)
+    load = load_of(signals, load_signal, np.maximum(speed, LEAST_SPEED))
     tests = {
         MISSING: np.isnan(signal_rows(signals)).any(axis=1),
         STANDSTILL: speed < LEAST_SPEED,
         RAMP: _ramping(table),
         LIGHT: abs(load) < LEAST_LOAD,
-        BRAKING: (anchor == "current") & (direction_of(table) < 0),
+        BRAKING: (load_signal == "current") & (direction_of(table) < 0),
     }
     return np.select(list(tests.values()), list(tests), KEPT)
+
+
+def contradictory(
+    table: pd.DataFrame, scales: dict[str, float], left_out: np.ndarray
+) -> np.ndarray:
+    """Amend `left_out` where a motor reads as stopped or unloaded, against its other signals."""
+    rows = np.flatnonzero(np.isin(left_out, [STANDSTILL, LIGHT]))
+    sizes = pd.DataFrame(per_unit(table.iloc[rows], scales)).abs()
+    voltage, current, power = (
+        sizes.filter(regex=name).max(axis="columns").to_numpy(float)
+        for name in ("^(voltage|u_)", "^(current|i_)", "^power")
+    )
+    stalled = (voltage > STOPPED_VOLTAGE) | (current > STOPPED_CURRENT)
+    amended = left_out.copy()
+    amended[rows[np.where(left_out[rows] == LIGHT, power > UNLOADED_POWER, stalled)]] = (
+        CONTRADICTORY
+    )
+    return amended
+
+
+def logs_of(table: pd.DataFrame) -> np.ndarray:
+    """Number each row's recording: a new one begins with a new file, or where time goes back."""
+    rows = table.reindex(columns=["file", "seconds"])
+    file = pd.factorize(rows["file"])[0]
+    return np.cumsum((np.diff(file, prepend=-2) != 0) | (rows["seconds"].diff() <= 0).to_numpy())
 
 
 def direction_of(table: pd.DataFrame) -> np.ndarray:

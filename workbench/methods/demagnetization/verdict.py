@@ -1,155 +1,194 @@
-"""Each row's verdict and its reason, by the flux estimate, the paper's stages or the baseline."""
+"""From the evidence in each row to a verdict: the first of the `RULES` that applies gives it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from itertools import compress, product
 
 import numpy as np
 import pandas as pd
 
-from workbench._running import cores, run_in_threads
 from workbench.methods.demagnetization._dq import DqModel
 from workbench.methods.demagnetization._evidence import (
+    LOOK_ALIKES,
     MAGNET_PER_KELVIN,
-    RIVALS,
     SENSORS,
     UNEXPLAINED,
     Evidence,
 )
 from workbench.methods.demagnetization._flux import FluxModel
-from workbench.methods.demagnetization.paper import FEWEST_ABNORMAL, Detector, Levels, sort_rows
 from workbench.methods.demagnetization.rows import (
+    BRAKING,
+    CONTRADICTORY,
     KEPT,
-    LEFT_OUT,
+    LIGHT,
     MISSING,
     OUTSIDE,
     RAMP,
     SPEED_CHANGE,
+    STANDSTILL,
+    contradictory,
     direction_of,
     enough,
     left_out_of,
+    logs_of,
     per_unit,
 )
 from workbench.methods.demagnetization.settings import Settings
-from workbench.verdicts import CANNOT_TELL, GRADES, HEALTHY, MILD, SEVERE, Finding
+from workbench.methods.rules import Case, Rule, decide_rows, first_rule
+from workbench.support.running import in_parallel
+from workbench.verdicts import CANNOT_TELL, FAULTS, HEALTHY, MILD, SEVERE, Finding
 
-__all__ = ["judge_baseline", "judge_dq", "judge_flux", "judge_paper", "logs_of", "unjudged"]
+__all__ = ["RULES", "judge_dq", "judge_flux", "unjudged"]
 
-_OFF = "The code lies off the healthy plane"
-_UNGRADED = (
-    f"{_OFF}, but the fault is ungraded, because the model has no cluster centres; judge "
-    f"{FEWEST_ABNORMAL} or more abnormal rows together, or use the recommended recipe."
-)
-_DISAGREE = (
-    "The autoencoder and the estimate of flux loss disagree; "
-    "measure again, or use the recommended recipe."
-)
+# Differences in χ². By the first, one explanation beats another at odds of 20 to 1, and within the
+# second they draw.
+CLEARLY, ALIKE = 6.0, 2.0
+# The χ² by which a loss must beat no loss. With Gaussian scatter 1 healthy row in 2,000 does so, or
+# 1 in 140 where a magnet sensor lets small losses be sought.
+CHANGED, CHANGED_IF_KNOWN = 11.0, 6.0
+VISIBLE = 9.0  # the χ² that a loss must give to count as visible: three standard deviations
+RISEN = 8.0  # the same for a rise in resistance, which withholds 1 healthy verdict in 400
+MOST_PER_KELVIN = 0.0012  # of flux, in NdFeB
+LEAST_GAIN = 0.03  # a smaller error in a sensor is within its tolerance
+WARM_WINDING = 0.25  # the rise in resistance from some 60 K
+MOST_LOSS = 0.7  # more than this is a dead voltage signal, since such a motor would hardly run
+MOST_KELVIN = 150  # of warming that magnets can survive, from a cold motor
+# The rows whose median outvotes a small error that lasts through a change of speed. Such errors
+# last up to five seconds in the Paderborn motor's drive cycle.
+LASTING = 15
+# A recording's grades are ignored once rows that fit no model outnumber them by this ratio.
+MAX_MISFIT_RATIO = 2
+# Of the rows around one, for a mismatch to be a finding. Tuned: the sound Paderborn motor's
+# profiles have up to a tenth.
+MISMATCHED_SHARE = 1 / 3
+CHUNK = 2**12  # rows at a time, so that the work stays in the processor's cache
 
-_CLEARLY, _ALIKE = 6.0, 2.0  # the misfit by which a rival wins, at odds of 20 to 1, or draws
-# The misfit by which a loss must beat no loss. With Gaussian scatter 1 healthy row in 2,000 does
-# so, or 1 in 140 where a magnet sensor lets small losses be sought.
-_CHANGED, _CHANGED_IF_KNOWN = 11.0, 6.0
-_SEEN = 9.0  # the trace of a loss that counts as visible: three standard deviations
-_RISEN = 8.0  # the same for a rise in resistance, which withholds 1 healthy verdict in 400
-_MOST_PER_KELVIN = 0.0012  # of flux, in NdFeB
-_LEAST_GAIN = 0.03  # a smaller error in a sensor is within its tolerance
-_WARM_WINDING = 0.25  # the rise in resistance from some 60 K
-_MOST_LOSS = 0.7  # more than this is a dead voltage signal, since such a motor would hardly run
-_MOST_KELVIN = 150  # of warming that magnets can survive, from a cold motor
-# Rows whose median outvotes an outlier, and a small error that lasts through a change of speed.
-# Such errors last up to five seconds in the Paderborn motor's drive cycle.
-_BRIEF, _LASTING = 3, 15
-_FEWEST_FOR_THREADS = 50_000  # rows
-_CHUNK = 2**12  # rows at a time, so that the work stays in the processor's cache
-
-_LOST = "The magnets have lost about {loss} % of their flux ({low} to {high} %)"
-# The first cases are the reasons for leaving a row out, in the order of `rows.LEFT_OUT`.
-_CASES = {
-    "missing": (
-        CANNOT_TELL,
-        "Too few signals have values; record speed with the signals that the model was fitted on: "
-        "all four d and q parts, or else two of its current, voltage, power and torque.",
-    ),
-    "standstill": (CANNOT_TELL, "The motor is at a standstill; judge it while it turns."),
-    "ramp": (CANNOT_TELL, "The speed or load is on a ramp; hold both steady for a whole window."),
-    "light": (CANNOT_TELL, "There is too little load to judge; measure under more."),
-    "outside": (
-        CANNOT_TELL,
-        "This speed and load are outside the region that the model was fitted on; "
-        "fit it again with healthy data from here.",
-    ),
-    "braking": (
-        CANNOT_TELL,
-        "The model was not fitted on power flowing this way, as in braking; fit it again with such "
-        "rows and a signed torque or power, or log the d and q parts.",
-    ),
-    "another motor": (
-        CANNOT_TELL,
-        "The inductance or resistance has changed along with the flux, so this is not the fitted "
-        "motor; give this motor's own model, or fit one while it is healthy.",
-    ),
-    "resistance": (
-        CANNOT_TELL,
-        "The signals match a rise in resistance, not a loss of flux; check the winding, its "
-        "connections and its temperature.",
-    ),
-    "sensor": (
-        CANNOT_TELL,
-        "The signals match a change in the gain of {sensors}, not a loss of flux; "
-        "check the calibration and the unit.",
-    ),
-    "unexplained": (
-        CANNOT_TELL,
-        "The signals have changed in a way that flux loss does not explain; check the sensors, "
-        "and that the motor and the drive's settings are those that the model was fitted on.",
-    ),
-    "like braking": (
-        CANNOT_TELL,
-        "The voltage is as low as braking would make it, and these signals have no sign; "
-        "record the torque, the power or i_q as well.",
-    ),
-    "glitch": (
-        CANNOT_TELL,
-        "The flux reads about {loss} % low, but only briefly; "
-        "real damage lasts, so go by the rows before and after.",
-    ),
-    "severe": (SEVERE, _LOST + "{alike}.{heat}"),
-    "mild": (MILD, _LOST + "{alike}.{heat}"),
-    "warm": (
-        CANNOT_TELL,
-        "The flux is about {loss} % low ({low} to {high} %), which warming or scatter could "
-        "explain; measure again on a cool motor, or record the magnets' temperature.",
-    ),
-    "blind": (
-        CANNOT_TELL,
-        "A flux loss of up to {high} % would leave no clear trace at this speed and load; measure "
-        "near base speed, record more signals, or set torque=measured if a sensor gives it.",
-    ),
-    "healthy": (
-        HEALTHY,
-        "The signals match the healthy motor's, with at most {high} % of flux lost.",
-    ),
-}
-_CODE = {name: code for code, name in enumerate(_CASES)}
-_LEFT_OUT = range(1, len(LEFT_OUT))
-_ALARMS = [_CODE["mild"], _CODE["severe"]]
-_MISFITS = [_CODE[name] for name in ("another motor", "sensor", "unexplained")]
-_MISMATCHES = ("another motor", "resistance", "sensor", "unexplained")
-# Of the rows around one. Tuned: the sound Paderborn motor's profiles have up to a tenth.
-_MISMATCHED_SHARE = 1 / 3
+_LOST = "The magnets have lost about {percent} % of their flux ({least} to {most} %){unless}.{heat}"
 _CHANGED_MOTOR = Finding(
     "changed",
     MILD,
     "The signals no longer match the healthy motor's, and lost flux does not explain the change.",
 )
-_OUTNUMBERED = 2  # to one, by misfits in the same recording, from which grades do not count
-_HEAT = (
-    "",
-    " Magnets {kelvin} K warmer than at fitting would read the same.",
-    " The loss recedes later in the log, and magnets do not heal, so suspect heat or a sensor.",
+
+# Can this row be judged at all?
+ROW_RULES = (
+    Rule(
+        "missing",
+        CANNOT_TELL,
+        lambda c: c.left_out == MISSING,
+        "Too few signals have values; record speed with the signals that the model was fitted on: "
+        "all four d and q parts, or else two of its current, voltage, power and torque.",
+    ),
+    Rule(
+        "contradictory",
+        CANNOT_TELL,
+        lambda c: c.left_out == CONTRADICTORY,
+        "The speed or the load reads zero while other signals show the motor at work; check for a "
+        "stalled shaft or a dead sensor.",
+    ),
+    Rule(
+        "standstill",
+        CANNOT_TELL,
+        lambda c: c.left_out == STANDSTILL,
+        "The motor is at a standstill; judge it while it turns.",
+    ),
+    Rule(
+        "ramp",
+        CANNOT_TELL,
+        lambda c: c.left_out == RAMP,
+        "The speed or load is on a ramp; hold both steady for a whole window.",
+    ),
+    Rule(
+        "light",
+        CANNOT_TELL,
+        lambda c: c.left_out == LIGHT,
+        "There is too little load to judge; measure under more.",
+    ),
+    Rule(
+        "outside",
+        CANNOT_TELL,
+        lambda c: c.left_out == OUTSIDE,
+        "This speed and load are outside the region that the model was fitted on; "
+        "fit it again with healthy data from here.",
+    ),
+    Rule(
+        "braking",
+        CANNOT_TELL,
+        lambda c: c.left_out == BRAKING,
+        "The model was not fitted on power flowing this way, as in braking; fit it again with such "
+        "rows and a signed torque or power, or log the d and q parts.",
+    ),
 )
-# What is kept of each row's evidence, with its value where there is none.
-_LASTING_RIVALS = ("turns", *SENSORS)  # these hold for a whole recording
-_FINDINGS: dict[str, float] = {"case": 0, "left_out": MISSING, "sensors": 0, "heat": 0}
-_FINDINGS |= dict.fromkeys(("loss", "low", "high", "edge", *_LASTING_RIVALS), np.nan)
+RULES = (
+    *ROW_RULES,
+    # Does something else explain the signals better than lost flux?
+    Rule(
+        "another motor",
+        CANNOT_TELL,
+        lambda c: c.another_motor,
+        "The inductance or resistance has changed along with the flux, so this is not the fitted "
+        "motor; give this motor's own model, or fit one while it is healthy.",
+    ),
+    Rule(
+        "resistance",
+        CANNOT_TELL,
+        lambda c: c.resistance,
+        "The signals match a rise in resistance, not a loss of flux; check the winding, its "
+        "connections and its temperature.",
+    ),
+    Rule(
+        "sensor",
+        CANNOT_TELL,
+        lambda c: c.sensor,
+        "The signals match a change in the gain of {sensors}, not a loss of flux; "
+        "check the calibration and the unit.",
+    ),
+    Rule(
+        "unexplained",
+        CANNOT_TELL,
+        lambda c: c.unexplained,
+        "The signals have changed in a way that flux loss does not explain; check the sensors, "
+        "and that the motor and the drive's settings are those that the model was fitted on.",
+    ),
+    Rule(
+        "like braking",
+        CANNOT_TELL,
+        lambda c: c.fault & c.like_braking,
+        "The voltage is as low as braking would make it, and these signals have no sign; "
+        "record the torque, the power or i_q as well.",
+    ),
+    Rule(
+        "not lasting",
+        CANNOT_TELL,
+        lambda c: c.brief,
+        "The flux reads about {percent} % low, but only briefly; "
+        "real damage lasts, so go by the rows before and after.",
+    ),
+    Rule("severe loss", SEVERE, lambda c: c.fault & (c.loss >= c.severe), _LOST),
+    Rule("mild loss", MILD, lambda c: c.fault, _LOST),
+    # Would a loss have shown?
+    Rule(
+        "warm",
+        CANNOT_TELL,
+        lambda c: (c.loss >= c.mild) & (c.high < c.severe),
+        "The flux is about {percent} % low ({least} to {most} %), which warming or scatter could "
+        "explain; measure again on a cool motor, or record the magnets' temperature.",
+    ),
+    Rule(
+        "blind",
+        CANNOT_TELL,
+        lambda c: (c.loss >= c.mild) | c.blind,
+        "A flux loss of up to {most} % would leave no clear trace at this speed and load; measure "
+        "near base speed, record more signals, or set torque=measured if a sensor gives it.",
+    ),
+    Rule(
+        "sound",
+        HEALTHY,
+        lambda c: True,
+        "The signals match the healthy motor's, with at most {most} % of flux lost.",
+    ),
+)
+# The rules under which the motor is not as it was fitted.
+MISMATCHES = ("contradictory", "another motor", "resistance", "sensor", "unexplained")
 
 
 def judge_dq(
@@ -161,7 +200,7 @@ def judge_dq(
     def weigh(rows: np.ndarray) -> Evidence:
         return model.weigh({name: values[rows] for name, values in signals.items()})
 
-    return _judge(table, [(np.arange(len(table)), weigh)], settings)
+    return _judge(table, scales, [(np.arange(len(table)), weigh)], settings)
 
 
 def judge_flux(table: pd.DataFrame, model: FluxModel, settings: Settings) -> pd.DataFrame:
@@ -176,282 +215,178 @@ def judge_flux(table: pd.DataFrame, model: FluxModel, settings: Settings) -> pd.
         def weigh(rows: np.ndarray) -> Evidence:
             chosen = {name: signals[name][rows] for name in names}
             found = model.weigh(chosen, left_out[rows], settings.torque)
-            found.rival_misfit[RIVALS.index("braking"), signed[rows]] = np.inf
+            found.alike_misfit[LOOK_ALIKES.index("braking"), signed[rows]] = np.inf
             return found
 
         return weigh
 
-    present = sum(~np.isnan(x) * 2**bit for bit, x in enumerate(signals.values()))
-    groups = []
-    for pattern in np.flatnonzero(np.bincount(present)):
-        names = [name for bit, name in enumerate(signals) if pattern >> bit & 1]
-        if enough(names):
+    present, groups = pd.DataFrame(signals).notna(), []
+    for has, rows in present.groupby(list(present)).indices.items():
+        if enough(names := list(compress(signals, has))):
             # In order of speed, each chunk needs only a strip of the model's tables.
-            rows = np.flatnonzero(present == pattern)
             groups.append((rows[np.argsort(signals["speed"][rows])], weigher(names)))
-    return _judge(table, groups, settings)
+    return (
+        _judge(table, model.scales, groups, settings) if groups else unjudged(table, model.scales)
+    )
+
+
+def unjudged(table: pd.DataFrame, scales: dict[str, float]) -> pd.DataFrame:
+    """Return `cannot tell` for each row, with why it is `left_out`, for a recipe to fill in."""
+    left_out = contradictory(table, scales, left_out_of(table, scales))
+    rules = (*ROW_RULES, Rule("kept", CANNOT_TELL, lambda c: True, ""))
+    judged = decide_rows(rules, Case(left_out=left_out)).drop(columns="rule")
+    return judged.assign(left_out=left_out).set_axis(table.index)
 
 
 def _judge(
     table: pd.DataFrame,
+    scales: dict[str, float],
     groups: list[tuple[np.ndarray, Callable[[np.ndarray], Evidence]]],
     settings: Settings,
 ) -> pd.DataFrame:
     """Judge the rows at each group's positions, by the evidence that its function finds."""
-    found = {name: np.full(len(table), blank) for name, blank in _FINDINGS.items()}
     chunks = [
         (rows, weigh)
         for positions, weigh in groups
-        for rows in np.array_split(positions, len(positions) // _CHUNK + 1)
+        for rows in np.array_split(positions, len(positions) // CHUNK + 1)
     ]
-    waiting = iter(chunks)
-
-    def work() -> Iterator[None]:
-        for rows, weigh in waiting:
-            for name, values in _findings(weigh(rows), settings).items():
-                found[name][rows] = values
-            yield
-
-    run_in_threads(work, cores() if len(table) > _FEWEST_FOR_THREADS else 1)
-    _compare_rows(found, table, settings)
-    verdicts, reasons = _words(found)
+    found = {"left_out": np.full(len(table), MISSING)}
+    signs = in_parallel(lambda chunk: _signs(chunk[1](chunk[0]), settings), chunks)
+    for (rows, _), part in zip(chunks, signs, strict=True):
+        for name, values in part.items():
+            if name not in found:
+                found[name] = np.zeros((len(table), *values.shape[1:]), values.dtype)
+            found[name][rows] = values
+    case = Case(**found, mild=settings.mild, severe=settings.severe, brief=False)
+    case.left_out = contradictory(table, scales, case.left_out)
+    log = logs_of(table)
+    _compare_rows(case, log, settings)
+    _add_words(case)
+    judged = decide_rows(RULES, case)
     # A row that is out of the model's reach has no figure that could be trusted.
-    sized = np.isin(found["left_out"], [KEPT, RAMP, OUTSIDE])
-    ends = {"flux_loss": "loss", "flux_loss_low": "low", "flux_loss_high": "high"}
-    figures = {name: np.where(sized, found[end].round(4), np.nan) for name, end in ends.items()}
-    if (found["edge"] < settings.mild).any():
-        figures["mild_from"] = found["edge"]
-    columns = {"verdict": verdicts, "reason": reasons, **figures, "left_out": found["left_out"]}
-    findings = np.array([(), (_CHANGED_MOTOR,)], object)[_has_changed(found["case"], table) * 1]
-    return pd.DataFrame(columns | {"findings": findings}, index=table.index)
+    sized = np.isin(case.left_out, [KEPT, RAMP, OUTSIDE])
+    for name, values in {"": case.loss, "_low": case.low, "_high": case.high}.items():
+        judged[f"flux_loss{name}"] = np.where(sized, values.astype(float).round(4), np.nan)
+    if (case.edge[sized] < settings.mild).any():
+        judged["mild_from"] = np.where(sized, case.edge, np.nan)
+    changed = _has_changed(judged.pop("rule").isin(MISMATCHES), case.left_out, log, table)
+    judged["findings"] = np.array([(), (_CHANGED_MOTOR,)], object)[changed.astype(int)]
+    return judged.assign(left_out=case.left_out).set_axis(table.index)
 
 
-def _has_changed(case: np.ndarray, table: pd.DataFrame) -> np.ndarray:
-    """Whether each row mismatches the healthy motor at a steady speed, or among many that do.
-
-    A sound motor's logged signals lag one another while its speed changes.
-    """
-    mismatch = np.isin(case, [_CODE[name] for name in _MISMATCHES])
-    if not mismatch.any():
-        return mismatch
-    judged = case > max(_LEFT_OUT)
-    logs = pd.Series(mismatch[judged]).groupby(logs_of(table)[judged])
-    common = np.zeros(len(case), bool)
-    common[judged] = logs.rolling(2 * _LASTING, 1, center=True).mean() >= _MISMATCHED_SHARE
-    steady = table.reindex(columns=["speed_change"])["speed_change"].to_numpy(float) <= SPEED_CHANGE
-    return mismatch & (common | steady)
-
-
-def _findings(found: Evidence, settings: Settings) -> dict[str, np.ndarray]:
-    """Return the `_FINDINGS` of each row by itself. Its `case` is the first that applies.
-
-    Under a rival's name is the misfit by which it leads a loss, in rows that seem to have one.
-    """
+def _signs(found: Evidence, settings: Settings) -> dict[str, np.ndarray]:
+    """Return what the rules need to know of each row by itself."""
     loss, low, high, misfit = found.loss, found.low, found.high, found.misfit
     known = np.isfinite(found.magnets_warmer)
     # The magnets may be as cool as ever beside a hot winding, or somewhat hotter than it.
     kelvin = np.fmax(settings.warming, found.winding_warmer + settings.warming / 2)
     # Two thirds of the way to the interval's end is one-sided 90 % confidence.
-    beyond_warming = (loss + 2 * low) / 3 > kelvin * _MOST_PER_KELVIN
-    needed = np.where(known & (loss < settings.mild), _CHANGED_IF_KNOWN, _CHANGED)
+    beyond_warming = (loss + 2 * low) / 3 > kelvin * MOST_PER_KELVIN
+    needed = np.where(known & (loss < settings.mild), CHANGED_IF_KNOWN, CHANGED)
     edge = np.where(known, min(settings.mild, settings.mild_with_temperature), settings.mild)
     changed = (low > 0) & (found.null - misfit > needed)
     fault = changed & (loss >= edge) & (known | beyond_warming)
 
-    rival = dict(zip(RIVALS, found.rival_misfit, strict=True))
-    gains = found.rival_misfit[-len(SENSORS) :]
-    best_gain = gains.min(axis=0)
-    beaten = np.minimum(misfit - _CLEARLY, UNEXPLAINED)
-    off = abs(found.rival_size[-len(SENSORS) :]) > _LEAST_GAIN
+    size = dict(zip(LOOK_ALIKES, found.alike_size, strict=True))
+    alike = dict(zip(LOOK_ALIKES, found.alike_misfit, strict=True))
+    gains = np.array([alike[name] for name in SENSORS])
+    off = np.abs([size[name] for name in SENSORS]) > LEAST_GAIN
+    best_gain, beaten = gains.min(axis=0), np.minimum(misfit - CLEARLY, UNEXPLAINED)
     sensor = (off & (gains == best_gain)).any(axis=0) & (best_gain < beaten)
-    suspects = off & (gains < np.where(sensor, best_gain + _CLEARLY, misfit + _ALIKE))
-    # Stronger magnets would fit these rows too, but magnets do not grow stronger.
-    resistance = (found.rival_size[RIVALS.index("resistance")] > _WARM_WINDING) & np.where(
-        fault,
-        rival["resistance"] < np.minimum(beaten, best_gain),
-        rival["resistance"] < np.minimum(misfit + _ALIKE, found.null - _RISEN).clip(0, UNEXPLAINED),
-    )
+    # Stronger magnets would fit a rise in resistance too, but magnets do not grow stronger.
+    unharmed = np.minimum(misfit + ALIKE, found.null - RISEN).clip(0, UNEXPLAINED)
+    resistance = alike["resistance"] < np.where(fault, np.minimum(beaten, best_gain), unharmed)
+    rewound = alike["turns"] < np.minimum(np.minimum(misfit, best_gain) - CLEARLY, UNEXPLAINED)
+    cooled = np.where(known, 0, settings.warming * MOST_PER_KELVIN)
     plain = max(2 * settings.mild, 0.1)  # the loss that must be ruled out
-    faint = found.trace * (plain / 0.1) ** 2 < _SEEN
-    cooled = settings.warming * _MOST_PER_KELVIN
-    rewound = abs(found.rival_size[RIVALS.index("turns")]) > _LEAST_GAIN
-    lead = np.minimum(misfit, best_gain) - rival["turns"]
-    tests = {n: found.left_out == code for code, n in zip(_LEFT_OUT, _CASES, strict=False)}
-    tests |= {
-        "another motor": rewound & (lead > _CLEARLY) & (rival["turns"] < UNEXPLAINED),
-        "resistance": resistance & (fault | (loss < settings.mild)),
-        "sensor": sensor,
-        "unexplained": (misfit > UNEXPLAINED)
-        | (loss > _MOST_LOSS)
-        | (high < -np.maximum(_LEAST_GAIN, ~known * cooled)),
-        "like braking": fault & (rival["braking"] < misfit + _CLEARLY),
-        "severe": fault & (loss >= settings.severe),
-        "mild": fault,
-        "warm": (loss >= settings.mild) & (high < settings.severe),
-        "blind": (loss >= settings.mild) | (high >= plain) | faint,
-    }
-    weighty = changed & (loss >= settings.mild) & (found.left_out == KEPT)
+    lost = changed & (loss >= settings.mild) & (found.left_out == KEPT)
+    leads = np.fmin(misfit, UNEXPLAINED) - np.fmin([alike["turns"], *gains], UNEXPLAINED)
     return {
-        "case": np.select(list(tests.values()), [_CODE[name] for name in tests], _CODE["healthy"]),
         "left_out": found.left_out,
-        "sensors": 2 ** np.arange(len(SENSORS)) @ suspects,
-        "heat": ~known & (loss < _MOST_KELVIN * MAGNET_PER_KELVIN),
         "loss": loss,
         "low": low,
         "high": high,
         "edge": edge,
-    } | {
-        name: np.where(
-            weighty, np.fmin(misfit, UNEXPLAINED) - np.fmin(rival[name], UNEXPLAINED), np.nan
-        )
-        for name in _LASTING_RIVALS
+        "fault": fault,
+        "another_motor": rewound & (abs(size["turns"]) > LEAST_GAIN),
+        "resistance": resistance
+        & (size["resistance"] > WARM_WINDING)
+        & (fault | (loss < settings.mild)),
+        "sensor": sensor,
+        "unexplained": (misfit > UNEXPLAINED)
+        | (loss > MOST_LOSS)
+        | (high < -np.maximum(LEAST_GAIN, cooled)),
+        "like_braking": alike["braking"] < misfit + CLEARLY,
+        "blind": (high >= plain) | (found.visibility * (plain / 0.1) ** 2 < VISIBLE),
+        "like_heat": ~known & (loss < MOST_KELVIN * MAGNET_PER_KELVIN),
+        "suspects": (off & (gains < np.where(sensor, best_gain + CLEARLY, misfit + ALIKE))).T,
+        "lost": lost,
+        "leads": np.where(lost, leads, 0).T,  # of another motor and of each sensor, over a loss
     }
 
 
-def logs_of(table: pd.DataFrame) -> np.ndarray:
-    """Number each row's recording: a new one begins with a new file, or where time goes back."""
-    rows = table.reindex(columns=["file", "seconds"])
-    file = pd.factorize(rows["file"])[0]
-    return np.cumsum((np.diff(file, prepend=-2) != 0) | (rows["seconds"].diff() <= 0).to_numpy())
-
-
-def _compare_rows(found: dict[str, np.ndarray], table: pd.DataFrame, settings: Settings) -> None:
-    """Amend the findings by what the other rows of the same recording show."""
-    case = found["case"]
-    if not np.isin(case, _ALARMS).any():
+def _compare_rows(case: Case, log: np.ndarray, settings: Settings) -> None:
+    """Amend what each row shows by the other rows of the same recording."""
+    if not case.fault.any():
         return
-    log = logs_of(table)
     # In one row, another motor or a bad sensor may look just like lost flux. Over many they differ.
-    changed = np.isfinite(found["turns"])
-    count = np.bincount(log, changed)
-    leads = np.array([np.bincount(log, np.where(changed, found[n], 0)) for n in _LASTING_RIVALS])
-    best = leads.max(axis=0)
-    outvoted = changed & (best > np.maximum(count * _ALIKE / 2, 2 * _CLEARLY))[log]
-    named = np.where(leads[0] == best, _CODE["another motor"], _CODE["sensor"])
-    case[outvoted] = named[log[outvoted]]
-    suspects = 2 ** np.arange(len(SENSORS)) @ (leads[1:] > best / 2)
-    found["sensors"][outvoted] = suspects[log[outvoted]]
+    leads = np.array([np.bincount(log, lead) for lead in case.leads.T])
+    best, needed = (
+        leads.max(axis=0),
+        np.maximum(np.bincount(log, case.lost) * ALIKE / 2, 2 * CLEARLY),
+    )
+    outvoted = case.lost & (best > needed)[log]
+    case.another_motor[outvoted] = (leads[0] == best)[log[outvoted]]
+    case.resistance[outvoted], case.sensor[outvoted] = False, True
+    case.suspects[outvoted] = (leads[1:] > best / 2).T[log[outvoted]]
 
     # Among many rows that no loss explains, as another motor's, a few fit one by chance.
     # Its healthy rows go too, or they alone would clear the recording.
-    alarms, misfits = (np.isin(case, codes) for codes in (_ALARMS, _MISFITS))
-    graded = alarms | (case == _CODE["healthy"])
-    outnumbered = np.bincount(log, misfits) > _OUTNUMBERED * np.bincount(log, graded)
-    chance = outnumbered & (np.bincount(log, alarms) > 0)
-    case[graded & chance[log]] = _CODE["unexplained"]
+    chosen = first_rule(RULES, case)
 
-    rows = np.flatnonzero(np.isin(case, [*_ALARMS, _CODE["healthy"], _CODE["warm"]]))
-    loss, log = found["loss"][rows], log[rows]
-    small = (case[rows] == _CODE["mild"]) & (loss < settings.mild)
-    case[rows[small & (_level(loss, log, _LASTING) < settings.mild_with_temperature)]] = _CODE[
-        "glitch"
+    def under(*names: str) -> np.ndarray:
+        return np.array([rule.name in names or rule.verdict in names for rule in RULES])[chosen]
+
+    graded, misfits = under(HEALTHY, *FAULTS), under("another motor", "sensor", "unexplained")
+    outnumbered = np.bincount(log, misfits) > MAX_MISFIT_RATIO * np.bincount(log, graded)
+    case.unexplained |= graded & (outnumbered & (np.bincount(log, under(*FAULTS)) > 0))[log]
+
+    # A small loss must show in the median of its stretch of the recording.
+    rows = np.flatnonzero((graded | under("warm")) & ~case.unexplained)
+    counts = np.bincount(log[rows])
+    first, count = (np.cumsum(counts) - counts)[log[rows]], counts[log[rows]]
+    stretch = first + (np.arange(len(rows)) - first) * np.maximum(count // LASTING, 1) // count
+    usual = pd.Series(case.loss[rows]).groupby(stretch).transform("median")
+    case.brief = case.fault & (case.loss < settings.mild)
+    case.brief[rows] &= usual < settings.mild_with_temperature
+
+
+def _add_words(case: Case) -> None:
+    """Give the case the rounded figures and the phrases that the reasons quote."""
+    percents = np.round(case.loss * 100), np.floor(case.low * 100), np.ceil(case.high * 100)
+    case.percent, case.least, case.most = np.nan_to_num(percents).clip(0, 99).astype(int)
+    sets = product((False, True), repeat=len(SENSORS))
+    named = [" or ".join(f"the {name} sensor" for name in compress(SENSORS, each)) for each in sets]
+    unless = [text and f", unless {text} is off, which would look the same" for text in named]
+    which = np.ravel_multi_index(case.suspects.T, [2] * len(SENSORS))
+    case.sensors, case.unless = (pd.Categorical(texts)[which] for texts in (named, unless))
+    kelvins = (5 * round(percent / 500 / MAGNET_PER_KELVIN) for percent in range(100))
+    heat = [
+        f" Magnets {kelvin} K warmer than at fitting would read the same." for kelvin in kelvins
     ]
-    if "seconds" in table:
-        level = _level(found["high"][rows], log, _BRIEF)
-        least = pd.Series(level[::-1]).groupby(log[::-1]).cummin()
-        # A stretch is under twice `_BRIEF` long, so this leaves out each row's own.
-        later = least.groupby(log[::-1]).shift(2 * _BRIEF - 1).to_numpy()[::-1]
-        timed = table["seconds"].notna().to_numpy()[rows]
-        found["heat"][rows[timed & (later < np.minimum(loss / 2, found["low"][rows]))]] = 2
+    case.heat = pd.Categorical([*heat, ""])[np.where(case.like_heat, case.percent, -1)]
 
 
-def _level(loss: np.ndarray, log: np.ndarray, size: int) -> np.ndarray:
-    """Cut each recording into stretches of at least `size` rows, and return each one's median."""
-    counts = np.bincount(log)
-    first, count = (np.cumsum(counts) - counts)[log], counts[log]
-    stretch = first + (np.arange(len(log)) - first) * np.maximum(count // size, 1) // count
-    return pd.Series(loss).groupby(stretch).transform("median").to_numpy()
+def _has_changed(
+    mismatch: pd.Series, left_out: np.ndarray, log: np.ndarray, table: pd.DataFrame
+) -> np.ndarray:
+    """Whether each row mismatches the healthy motor at a steady speed, or among many that do.
 
-
-def _words(found: dict[str, np.ndarray]) -> tuple[pd.Index, ...]:
-    """Return the verdicts and reasons, writing each sentence once however many rows share it."""
-    percents = (
-        np.round(found["loss"] * 100),
-        np.floor(found["low"] * 100),
-        np.ceil(found["high"] * 100),
-    )
-    parts = [found["case"], found["sensors"], found["heat"]]
-    parts += [np.nan_to_num(p).clip(0, 99).astype(int) for p in percents]
-    shape = (len(_CASES), 2 ** len(SENSORS), len(_HEAT), 100, 100, 100)
-    which, codes = pd.factorize(np.ravel_multi_index(parts, shape))
-    cases, written = list(_CASES.values()), []
-    for case, bits, heat, loss, low, high in np.transpose(np.unravel_index(codes, shape)).tolist():
-        sensors = " or ".join(f"the {n} sensor" for i, n in enumerate(SENSORS) if bits >> i & 1)
-        verdict, reason = cases[case]
-        reason = reason.format(
-            loss=loss,
-            low=low,
-            high=high,
-            sensors=sensors,
-            alike=f", unless {sensors} is off, which would look the same" if sensors else "",
-            heat=_HEAT[heat].format(kelvin=5 * round(loss / 100 / MAGNET_PER_KELVIN / 5)),
-        )
-        written.append((verdict, reason))
-    # As objects, the rows share each sentence. As pandas' strings, each would hold a copy.
-    return tuple(pd.Index(words, object).take(which) for words in zip(*written, strict=True))
-
-
-def unjudged(table: pd.DataFrame, scales: dict[str, float]) -> pd.DataFrame:
-    """Return `cannot tell` for each row, with why it is `left_out`, for a recipe to fill in."""
-    left_out = left_out_of(table, scales)
-    reasons = np.array(["", *(reason for _, reason in _CASES.values())], object)
-    columns = {"verdict": CANNOT_TELL, "reason": reasons[left_out]}
-    return pd.DataFrame(columns | {"left_out": left_out}, table.index)
-
-
-def judge_paper(
-    detector: Detector,
-    rows: np.ndarray,
-    judged: pd.DataFrame,
-    settings: Settings,
-    kept: Levels | None,
-) -> pd.DataFrame:
-    """Put the paper's verdicts into `judged`, for each of the per-unit `rows` that can have one.
-
-    The working recipe withholds its verdict where the flux estimate does, or contradicts it.
-    Abnormal rows that are too few to cluster take that estimate's grade, or else get none.
+    A sound motor's logged signals lag one another while its speed changes.
     """
-    working = detector.changes.by_distance
-    usable = (judged["left_out"].to_numpy() == KEPT) & ~np.isnan(rows).any(axis=1)
-    if working:
-        usable &= judged["verdict"].to_numpy() != CANNOT_TELL
-    loss = judged["flux_loss"].to_numpy()[usable] if "flux_loss" in judged else None
-    found = sort_rows(detector, detector.codes(rows[usable]), loss, settings, kept)
-    sentences = [
-        f"{_OFF}, in the {'farther' if level else 'nearest'} cluster."
-        if loss is None
-        else f"{_OFF}, in a cluster that has lost about {max(lost, 0) * 100:.0f} % of its flux."
-        for level, lost in enumerate(found.levels.losses if found.levels else ())
-    ]
-    sentences += ["The code lies on the healthy plane, within the threshold.", _UNGRADED]
-    reason = np.array(sentences, dtype=object)[np.where(found.abnormal, found.level, -2)]
-    disagree = working & (found.abnormal == (judged["verdict"].to_numpy()[usable] == HEALTHY))
-    verdict = found.verdict
-    if (lone := found.abnormal & (found.level < 0)).any():
-        verdict = np.where(lone, judged["verdict"][usable] if working else CANNOT_TELL, verdict)
-        if working:
-            reason[lone] = f"{_OFF}. " + judged["reason"].to_numpy(object)[usable][lone]
-    judged = judged.assign(distance=np.nan, threshold=found.threshold)
-    judged.loc[usable, "verdict"] = np.where(disagree, CANNOT_TELL, verdict)
-    judged.loc[usable, "reason"] = np.where(disagree, _DISAGREE, reason)
-    judged.loc[usable, "distance"] = found.distance
-    return judged
-
-
-def judge_baseline(
-    table: pd.DataFrame, scales: dict[str, float], line: np.ndarray, settings: Settings
-) -> pd.DataFrame:
-    """Grade the shortfall from voltage = a × speed + b × current, as a share of a × speed."""
-    judged, signals = unjudged(table, scales), per_unit(table, scales)
-    kept = judged["left_out"].to_numpy() == KEPT
-    speed, current, voltage = (abs(signals[name][kept]) for name in ("speed", "current", "voltage"))
-    loss = 1 - (voltage - line[1] * current) / (line[0] * speed)
-    judged.loc[kept, "verdict"] = np.take(
-        GRADES, np.digitize(loss, [settings.mild, settings.severe])
-    )
-    judged.loc[kept, "reason"] = [
-        f"The voltage is {share * 100:z.0f} % short of a line through the healthy rows."
-        for share in loss
-    ]
-    judged.loc[kept, "flux_loss"] = loss.round(4)
-    return judged
+    lasting = table.reindex(columns=["speed_change"]).to_numpy(float)[:, 0] <= SPEED_CHANGE
+    if mismatch.any():
+        judged = np.isin(left_out, [KEPT, CONTRADICTORY])
+        around = mismatch[judged].groupby(log[judged]).rolling(2 * LASTING, 1, center=True)
+        lasting[judged] |= around.mean().to_numpy() >= MISMATCHED_SHARE
+    return mismatch.to_numpy() & lasting

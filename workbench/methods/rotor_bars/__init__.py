@@ -66,9 +66,10 @@ METHOD = Method(
             edges=("mild_unbalance", "severe_unbalance"),
         ),
     ),
+    figures="workbench.plots.rotor_bars",
     simulator="induction",
     notebook="02_rotor_bars.ipynb",
-    needs_model=False,
+    model_optional=True,
     recipes=("recommended", "paper", "baseline"),
     contenders={name: {"recipe": name} for name in ("paper", "recommended", "baseline")},
     folds=3,  # the paper trains on two thirds

@@ -9,44 +9,45 @@ import numpy as np
 import pandas as pd
 
 from workbench.channels import (
+    MAINS_HZ,
     are_three_phases,
     logged_speed,
     names_for,
     no_clear_current,
     phase_currents,
+    possible_clamps,
     sum_to_zero,
     unread,
 )
 from workbench.errors import WorkbenchError
 from workbench.methods.rotor_bars import _stator
-from workbench.methods.rotor_bars._pairs import (
+from workbench.methods.rotor_bars.pairs import (
     SPEED,
     SortedPairs,
     pair_at,
     slip_from_speed,
     sort_pairs,
 )
-from workbench.methods.rotor_bars._spectrum import (
-    RECORDED_SHARE,
-    OrderSpectrum,
-    Supply,
-    decibels,
-    follow_supply,
-)
 from workbench.methods.rotor_bars.settings import (
     ADVISED_BINS,
     COMMON_SLIP,
-    MAINS_HZ,
     RESOLVED_BINS,
     USUAL_SLIP,
     Settings,
     on_mains,
     positive,
 )
+from workbench.methods.rotor_bars.spectrum import (
+    RECORDED_SHARE,
+    OrderSpectrum,
+    Supply,
+    decibels,
+    follow_supply,
+)
 from workbench.methods.rotor_bars.verdict import ONLY_QUIET, case_of, ruling_on
-from workbench.quality import flaws, longest_stretch, within_range
 from workbench.recording import GIVEN, Recording
-from workbench.verdicts import WORST_FIRST
+from workbench.signals.quality import flaws, longest_stretch, within_range
+from workbench.verdicts import FAULTS, WORST_FIRST
 
 __all__ = ["LINES", "Analysis", "Currents", "analyse", "currents_of", "measure", "row", "unit_of"]
 
@@ -176,6 +177,13 @@ def analyse(recording: Recording, facts: Mapping[str, Any], settings: Settings) 
         alone = {n: _analyse(currents._replace(phases=phases[n]), known) for n in phases.channels}
         worst = min(alone, key=lambda name: _rank(alone[name], settings))
         found = alone[worst].noting(f"This is for {worst}, the worst of the file's channels.")
+    for name in possible_clamps(recording):
+        other = _analyse(_usable(recording[name]), known._replace(current=False))
+        if ruling_on(case_of(row(other), settings), settings).verdict in FAULTS:
+            other = other.noting(f"This is for {name}, which is not named as a current.")
+            found = min(found, other, key=lambda each: _rank(each, settings))
+        else:
+            found = found.noting(f"{name} is not named as a current, and was not cleared.")
     if currents.cut and found.supply and found.supply.cycles is None:
         broken_up = "The record is too broken up; record it again."
         found = replace(found, unusable=currents.flaw or broken_up)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from workbench.channels import MAINS_HZ
 from workbench.errors import WorkbenchError
 from workbench.methods._rows import number
 
@@ -26,7 +27,6 @@ HIGHEST_SLIP = 0.25
 RESOLVED_BINS = 6
 ADVISED_BINS = 8
 
-MAINS_HZ = (50, 60)
 MAINS_ERROR = 0.004  # an interconnected grid keeps within 0.2 Hz
 LOADED = 0.6  # of the rated slip; from there on, the rotor carries most of the current
 # Behind a drive that regulates its current, simulated broken rotors read as low as -54 dB.

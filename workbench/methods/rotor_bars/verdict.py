@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from workbench.methods.rotor_bars._pairs import HARMONICS, SHAFT, SHAPE, SPEED
+from workbench.methods.rotor_bars.pairs import HARMONICS, SHAFT, SHAPE, SPEED
 from workbench.methods.rotor_bars.settings import (
     ADVISED_BINS,
     COMMON_SLIP,

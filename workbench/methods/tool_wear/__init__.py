@@ -1,7 +1,6 @@
 """Tool wear from J-EEMD features, after Chen, Fu and Li (2013), extended to millimetres."""
 
 from workbench.methods import Advice, Concern, Indicator, Method
-from workbench.methods.tool_wear._cuts import NOTES
 from workbench.methods.tool_wear._monitor import Monitor
 from workbench.methods.tool_wear.features import measure, unit_of
 from workbench.methods.tool_wear.model import RECIPES, WearModel, fit, upgrade
@@ -48,9 +47,10 @@ METHOD = Method(
             interval=("wear_low_mm", "wear_high_mm"),
         ),
     ),
+    figures="workbench.plots.tool_wear",
     simulator="turning",
     notebook="03_tool_wear.ipynb",
-    notes=NOTES,
+    learns_from="readings",
     recipes=tuple(RECIPES),
     contenders={name: {"recipe": name} for name in ("paper", "recommended", "baseline")},
     consumable=True,

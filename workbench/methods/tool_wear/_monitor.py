@@ -20,7 +20,7 @@ from workbench.verdicts import CANNOT_TELL
 
 if TYPE_CHECKING:
     from workbench.capture import Source
-    from workbench.model import Model
+    from workbench.pipeline.model import Model
 
 MOST_SPANS_BEHIND = 3
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.errors import WorkbenchError
+from workbench.learning.folds import deal
 from workbench.methods.tool_wear._cuts import Cuts
 from workbench.verdicts import HEALTHY, MILD, SEVERE
 
@@ -79,6 +80,5 @@ def folds_of(cuts: Cuts, wear: np.ndarray) -> np.ndarray:
     """
     read = np.isfinite(wear)
     if (tools := len(named_tools(cuts, wear))) > 1:
-        rank = np.searchsorted(np.unique(cuts.tool[read]), cuts.tool)
-        return rank % min(tools, MOST_FOLDS)
-    return np.maximum(np.cumsum(read) - 1, 0) * BLOCKS // read.sum()
+        return deal(np.searchsorted(np.unique(cuts.tool[read]), cuts.tool), min(tools, MOST_FOLDS))
+    return deal(read.sum(), BLOCKS)[np.maximum(np.cumsum(read) - 1, 0)]

@@ -9,6 +9,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from workbench.errors import check_choice
+from workbench.learning.folds import deal
 from workbench.methods.tool_wear._estimates import Ensemble, Inputs, Regression
 from workbench.methods.tool_wear._readings import BLOCKS, FEWEST_READINGS
 from workbench.methods.tool_wear.features import FEATURES
@@ -53,7 +54,7 @@ class WearRegressor(RegressorMixin, BaseEstimator):
         )
         self.zero_ = min(float(y.min()), 0.0)
         self.scale_ = float(y.mean()) - self.zero_ or 1.0
-        inputs, folds = _lone_cuts(X), np.arange(len(X)) * BLOCKS // len(X)
+        inputs, folds = _lone_cuts(X), deal(len(X), BLOCKS)
         regression = Regression("features", list(inputs.columns), [])
         self.model_ = Ensemble.fit(inputs, [], [regression], (y - self.zero_) / self.scale_, folds)
         return self

@@ -10,8 +10,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from workbench.channels import cutting_sensors
 from workbench.methods.tool_wear.paper import PAPER, mode_features, spread_windows
 from workbench.methods.tool_wear.settings import Settings
-from workbench.quality import flaws, saturated_share
 from workbench.recording import Recording
+from workbench.signals.quality import flaws, saturated_share
 
 __all__ = [
     "channels_in",

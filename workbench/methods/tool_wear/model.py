@@ -1,14 +1,14 @@
 """The wear model: what each estimate reads, and how a tool's cuts are followed."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from workbench.errors import WorkbenchError
-from workbench.methods.tool_wear._conditions import Conditions, own_features
+from workbench.methods.tool_wear._conditions import NOT_CONDITIONS, Conditions, own_features
 from workbench.methods.tool_wear._cuts import Cuts, age_column, gather, new_until
 from workbench.methods.tool_wear._estimates import (
     FILLED,
@@ -75,6 +75,7 @@ class WearModel:
     screened_: dict[str, str]
     decomposed_with: list[float] | None = None  # J-EEMD's noise and trials
     only_tool: str = ""  # the `group` of the one tool that it was fitted on, if there was no second
+    ignored_: list[str] = field(default_factory=list, init=False)
 
     @property
     def feature_names_in_(self) -> np.ndarray:
@@ -305,7 +306,11 @@ def fit(table: pd.DataFrame, recipe: str, seed: int, settings: Settings) -> Wear
             "which mild begins; if they are inches, head the column `wear (in)`, and otherwise "
             "add worn tools or lower mild_mm."
         )
-    return replace(model, decomposed_with=[settings.noise, settings.trials])
+    model.decomposed_with = [settings.noise, settings.trials]
+    known = {*NOT_CONDITIONS, "speed", *model.feature_names_in_}
+    filled = table.replace("", None).dropna(axis="columns", how="all").rename(columns=str)
+    model.ignored_ = [name for name in filled if name not in known and not name.endswith(":rate")]
+    return model
 
 
 def upgrade(state: dict[str, Any], version: int) -> dict[str, Any]:

@@ -1,12 +1,10 @@
 """The paper's features: the energy ratio and gravity frequency of J-EEMD's first modes."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 
-from workbench._running import cores
 from workbench.decompose import jeemd
 from workbench.methods.tool_wear.settings import Settings
+from workbench.support.running import in_parallel
 
 __all__ = ["mode_features", "spread_windows"]
 
@@ -25,9 +23,8 @@ def mode_features(x: np.ndarray, rate: float, settings: Settings) -> dict[str, f
         modes = jeemd(window, settings.trials, settings.noise, workers=1, max_imfs=MODES)
         return np.concatenate([modes.energy_ratios(), modes.gravity_frequencies(rate)])
 
-    with ThreadPoolExecutor(cores()) as pool:
-        each = pool.map(features, spread_windows(x, WINDOW, settings.windows))
-        found = [values for values in each if len(values) == len(PAPER)]
+    each = in_parallel(features, spread_windows(x, WINDOW, settings.windows))
+    found = [values for values in each if len(values) == len(PAPER)]
     return dict(zip(PAPER, np.mean(found, axis=0), strict=True)) if found else {}
 
 

@@ -1,0 +1,90 @@
+"""Tables of features, as `features` or a person saved them."""
+
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from workbench.channels import split_unit
+from workbench.errors import WorkbenchError
+from workbench.io import _cells
+from workbench.io._limits import naming
+from workbench.io.manifest import KNOWN_COLUMNS, NUMBER_COLUMNS, column_meant, unit_size
+from workbench.io.sheets import Sheet, read_sheet
+
+__all__ = ["completed", "known_headings", "read_table"]
+
+HEAD = 2**16  # bytes in which a saved table's header must lie
+_NAMES = ("file", "group", "label", "machine", "point", "channel")  # text, even if they are digits
+# A manifest's other columns might be features here.
+_FACTS = {*KNOWN_COLUMNS, "error"} - {"rate", "speed", "poles", "supply", "time", "span"}
+
+
+def read_table(path: Path, accepts: Callable[[list[str]], bool]) -> pd.DataFrame | None:
+    """Read a CSV file that has, under any title rows, a header which `accepts` takes."""
+    head = None
+    if re.search(r"(?<!manifest)\.(csv|tsv|txt)(\.gz)?$", path.name.lower()):
+        with suppress(WorkbenchError):  # reading it as a recording says what is wrong
+            head = read_sheet(path, accepts, most_bytes=HEAD)
+    if head is None:
+        return None
+    if not {"file", "error"} <= set(head.rows[head.header]):
+        with naming(str(path), "table"):
+            return _typed(read_sheet(path, accepts))
+    # It is from `features`, so regular and perhaps huge.
+    cells = " ".join(cell for row in head.rows[head.header + 1 :][:10] for cell in row)
+    table = pd.read_csv(
+        path,
+        sep=head.separator,
+        decimal="," if head.separator != "," and re.search(r"\d,\d", cells) else ".",
+        skiprows=head.header,
+        dtype=dict.fromkeys(_NAMES, str),
+        encoding_errors="replace",
+        skipinitialspace=True,
+    )
+    return table.dropna(how="all")
+
+
+def completed(table: pd.DataFrame, origin: str = "row") -> pd.DataFrame:
+    """Return a table from elsewhere with a manifest's headings and units, and a `file` column."""
+    names = known_headings(table.columns)
+    table = table.rename(columns=names).rename(columns=str).reset_index(drop=True).copy()
+    for heading, name in names.items():
+        if name in NUMBER_COLUMNS and (size := unit_size(name, split_unit(heading)[1]) or 1) != 1:
+            table[name] = pd.to_numeric(table[name], errors="coerce") * size
+    missing = {"file": [f"{origin} {n}" for n in range(1, len(table) + 1)], "error": None}
+    return table.assign(**{name: cells for name, cells in missing.items() if name not in table})
+
+
+def known_headings(headings: Iterable[Any]) -> dict[str, str]:
+    """Return the manifest's name for each heading that has one. An exact name comes first."""
+    meant = {h: column_meant(split_unit(h)[0]) for h in headings if isinstance(h, str)}
+    found = {}
+    for name in _FACTS:
+        if alike := [heading for heading in meant if meant[heading] == name]:
+            found[name if name in alike else alike[0]] = name
+    return found
+
+
+def _typed(sheet: Sheet) -> pd.DataFrame:
+    """Return a table as a person saved it, with numbers in every column that holds only those."""
+    typed = [cell.strip() for cell in sheet.rows[sheet.header]]
+    table = pd.DataFrame([row for _, row in sheet.body()], columns=typed, dtype=object)
+    known = known_headings(typed)
+    numeric = [name for name in typed if known.get(name) not in _NAMES]
+    decimal = _cells.decimal_mark(table[numeric].to_numpy().ravel(), sheet.separator)
+    columns = {}
+    for place, (name, (_, unit)) in enumerate(zip(typed, sheet.headings, strict=True)):
+        cells = table.iloc[:, place]
+        column = cells.where(cells != "")
+        numbers = [_cells.number(cell, decimal) for cell in cells] if name in numeric else [None]
+        if None not in numbers:
+            column = pd.Series(numbers, dtype=float)
+        if known.get(name) in NUMBER_COLUMNS and unit and not split_unit(name)[1]:
+            name = f"{name} ({unit})"  # from a row of units
+        if name or column.notna().any():
+            columns[name or f"Unnamed: {place}"] = column  # as pandas calls its own index
+    return pd.DataFrame(columns)

@@ -1,0 +1,72 @@
+"""Which of a recording's channels can be judged, and what spoils the others."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.channels import ROLE_UNITS, in_role_unit, unread, vibration_channels
+from workbench.errors import listed
+from workbench.recording import Recording
+from workbench.signals.quality import flaws, longest_stretch, saturated_share, within_range
+
+__all__ = ["Sensors", "sensors_of"]
+
+MOST_SATURATED = 0.005  # clipped impacts are too brief to show as flat tops
+LARGEST = 1e15  # whose square still fits single precision
+FEWEST_SAMPLES = 256
+FEWEST_LEVELS = 16  # of the converter, below which a channel holds little but rounding
+FAINTEST = 0.003  # of the strongest sensor; two points of one machine differ by far less
+
+
+class Sensors(NamedTuple):
+    """A recording's vibration."""
+
+    live: Recording  # the longest unbroken stretch of the channels that move, flawed or not
+    good: list[str]  # those of them that have no flaw
+    skipped: str  # why each other sensor cannot be judged
+    note: str  # the other channels that were set aside
+
+
+def sensors_of(recording: Recording, unit: str) -> Sensors:
+    """Screen the vibration channels. `unit` is that of an acceleration which states none."""
+    whole, optional = vibration_channels(recording)
+    whole, over_range = within_range(whole)
+    spoilt = {}
+    for name, x in zip(whole.channels, whole.samples, strict=True):
+        some = x[:: len(x) // 5000 | 1]
+        if len(np.unique(some)) < min(FEWEST_LEVELS, len(some)):
+            spoilt[name] = "barely moves; check that the shaft turns, and the sensor's range."
+        elif len(longest_stretch(whole[name])) < FEWEST_SAMPLES:
+            spoilt[name] = "has too few samples in a row; record 100 revolutions unbroken."
+        elif np.abs(x[np.isfinite(x)]).max() > LARGEST:
+            spoilt[name] = "has a sample far too large to be a reading; export the file again."
+    live = longest_stretch(whole[[name for name in whole.channels if name not in spoilt]])
+    if len(live) < FEWEST_SAMPLES:  # each is whole somewhere, but never all at once
+        spoilt |= dict.fromkeys(live.channels, "has too few samples in a row; record again.")
+        live = live[[]]
+    for flaw in over_range + flaws(live):
+        what = flaw.message.removeprefix(f"{flaw.channel} ").removesuffix(".")
+        spoilt.setdefault(
+            flaw.channel, f"{what}; check the sensor and its range, and record again."
+        )
+    sizes, units = np.array([x.std() for x in live.samples]), np.array(live.units)
+    for name, x, size, stated in zip(live.channels, live.samples, sizes, units, strict=True):
+        if saturated_share(x) > MOST_SATURATED + 1 / len(x):
+            spoilt.setdefault(name, "is clipped, which makes false lines; record on a wider range.")
+        if size < FAINTEST * sizes[units == stated].max():
+            spoilt.setdefault(name, "is far fainter than the others; check its cable and mounting.")
+    spoilt |= dict.fromkeys(
+        unread(recording, "vibration"), "was not read; judge it with --channel vibration=NAME."
+    )
+    if unit and not all(live.units):
+        gains = [[1 if stated else in_role_unit(1, unit, "vibration")] for stated in live.units]
+        converted = tuple(stated or ROLE_UNITS["vibration"] for stated in live.units)
+        live = replace(live, samples=live.samples * gains, units=converted)
+    aside = [name for name in optional if name in spoilt]
+    return Sensors(
+        live[[name for name in live.channels if name not in aside]],
+        [name for name in live.channels if name not in spoilt],
+        " ".join(f"Channel {name!r} {why}" for name, why in spoilt.items() if name not in aside),
+        f"Not judged, as no vibration: {listed(aside, 4)}." if aside else "",
+    )

@@ -1,0 +1,219 @@
+"""Filtering, converting, demodulating and resampling a recording.
+
+Each works on every unbroken stretch of every channel by itself, so nothing crosses a gap or a
+missing sample. A stretch is first continued past its ends by linear prediction.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from workbench.channels import unit_change
+from workbench.errors import WorkbenchError, check_rate
+from workbench.signals._ends import extended
+
+if TYPE_CHECKING:
+    from workbench.recording import Recording
+
+__all__ = ["convert", "envelope", "filtered", "resample", "sample_at"]
+
+RING_PERIODS = 6  # of a filter's slowest edge, in which a fourth-order response dies to 1e-6
+LOWEST_HZ = 2.0  # of ISO 20816's widest band, under which integration only amplifies drift
+FLAT = 0.9  # of the new half rate, up to which resampling changes no amplitude
+OVERSAMPLING = 6  # points to a cycle at the top of the band, where a cubic spline errs by -56 dB
+MOST_SAMPLES = 2**30
+CHUNK = 4096  # samples at a time, so that the work stays in the processor's cache
+# A cubic B-spline's polynomial in a cell, from its coefficients at these four knots.
+_NEIGHBOURS = np.arange(-1, 3)[:, None]
+_SPLINE = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
+
+
+def filtered(
+    recording: Recording, low: float | None = None, high: float | None = None, *, order: int = 4
+) -> Recording:
+    """Keep the band from `low` to `high` Hz, with no shift in time. None leaves an end open.
+
+    The gain is that of a Butterworth filter run forwards and backwards, 1 / (1 + Ω^(2 order)),
+    so it is 1/2 at each edge. Away from the ends, that equals SciPy's `sosfiltfilt`.
+    """
+    gain, pad = _band(recording, low, high, order)
+    return _each_stretch(recording, lambda x: _through(x, gain, pad))
+
+
+def envelope(recording: Recording, band_hz: tuple[float, float] | None = None) -> Recording:
+    """Return the magnitude of the analytic signal, in each channel's own unit.
+
+    A (1 + m cos 2πft) sin 2πFt gives A (1 + m cos 2πft). The signal is first filtered to
+    `band_hz` as `filtered` does it, or else only loses its mean.
+    """
+    low, high = band_hz or (None, None)
+    gain, pad = _band(recording, low, high, 4)
+    return _each_stretch(recording, lambda x: _through(x - x.mean(), gain, pad, analytic=True))
+
+
+def convert(
+    recording: Recording, unit: str, *, assume: str = "", low: float | None = None
+) -> Recording:
+    """Return the recording in another unit. Channels of another kind stay as they are.
+
+    Between acceleration, velocity and displacement, each line is multiplied or divided by 2πif.
+
+    Parameters
+    ----------
+    unit
+        Such as "g", "mm/s", "µm", "mA" or "rad/s".
+    assume
+        The unit of channels that state none.
+    low
+        Integration drops what lies under this many Hz, as `filtered` would. The default is 2 Hz,
+        or a 500th of a rate under 1 kHz, but at least two cycles of the recording.
+    """
+    changes = [unit_change(own or assume, unit) for own in recording.units]
+    if not any(changes):
+        stated = ", ".join(sorted({own or "no unit" for own in recording.units}))
+        raise WorkbenchError(
+            f"No channel of {recording.origin} can be turned into {unit!r}, as it has {stated}; "
+            'name a unit of the same kind, or give the present one as in assume="g".'
+        )
+    samples = recording.samples.copy()
+    for row, change in enumerate(changes):
+        if change:
+            samples[row] = change.factor * samples[row] + change.offset
+        if change and change.derivatives:
+            channel = replace(recording[recording.channels[row]], samples=samples[row])
+            samples[row] = _differentiated(channel, change.derivatives, low).samples
+    units = [unit if change else own for change, own in zip(changes, recording.units, strict=True)]
+    return replace(recording, samples=samples, units=tuple(units))
+
+
+def resample(recording: Recording, rate: float) -> Recording:
+    """Return the recording at another rate in Hz, in any ratio to its own.
+
+    Nothing aliases. Lines up to 0.45 of a lower rate keep their amplitudes, and those from half
+    of it on are removed. Each stretch between gaps begins when it did.
+    """
+    check_rate(rate)
+    ratio = rate / recording.require_rate()
+    if recording.samples.size * ratio > MOST_SAMPLES:
+        raise WorkbenchError(
+            f"A rate of {rate:g} Hz would give too many samples; give a lower one."
+        )
+    pad, parts = _resampling_pad(ratio), []
+    for part in recording.segments():
+        positions = np.arange(math.ceil(round(len(part) * ratio, 6))) / ratio
+        samples = np.full((len(part.channels), len(positions)), np.nan)
+        for row, name in enumerate(part.channels):
+            for first, stop in part[name].stretches():
+                within = slice(*positions.searchsorted([first, stop]))
+                x = extended(part.samples[row, first:stop], min(pad, stop - first))
+                offset = (len(x) - (stop - first)) // 2 - first
+                samples[row, within] = sample_at(x, positions[within] + offset, ratio)
+        parts.append(samples)
+    begins = recording.time_at(np.array([0, *(gap.index for gap in recording.gaps)]))
+    return replace(recording.joined(parts, begins, rate), rate_from="resampling")
+
+
+def sample_at(x: np.ndarray, positions: np.ndarray, keep: float = 1.0) -> np.ndarray:
+    """Return x between its samples, at these fractional indices.
+
+    Only the lowest share `keep` of its band is kept, of which the top tenth fades out. A Fourier
+    transform does that and oversamples the rest, and a cubic spline fills in between.
+    """
+    from scipy import fft
+
+    pad = min(_resampling_pad(keep), len(x))
+    size = fft.next_fast_len(len(x) + 2 * pad, real=True)
+    padded = np.pad(x, (pad, size - len(x) - pad), "reflect", reflect_type="odd")
+    mean = x.mean()
+    for end in (padded[:pad], padded[len(x) + pad :][::-1]):  # so that the two ends meet smoothly
+        end[:] = mean + (end - mean) * np.sin(np.linspace(0, np.pi / 2, len(end))) ** 2
+    top = min(keep, 1) * size / 2
+    lines = fft.rfft(padded)[: math.ceil(top)].copy()
+    del padded
+    bins, fine = np.arange(len(lines)), fft.next_fast_len(int(top * OVERSAMPLING) + 4, real=True)
+    if keep < 1:
+        fading = slice(int(FLAT * top), None)
+        lines[fading] *= (
+            np.sin(np.pi / 2 * np.minimum((1 - bins[fading] / top) / (1 - FLAT), 1)) ** 2
+        )
+    # Dividing by the cubic B-spline's own spectrum gives the coefficients of the spline.
+    lines *= fine / size * 3 / (2 + np.cos(2 * np.pi / fine * bins))
+    knots = fft.irfft(lines, fine)
+    found = (positions + pad) * (fine / size)
+    for first in range(0, len(found), CHUNK):
+        place = found[first : first + CHUNK]
+        cell = place.astype(int)
+        t = place - cell
+        constant, linear, square, cubic = _SPLINE @ knots.take(cell + _NEIGHBOURS, mode="clip")
+        place[:] = constant + t * (linear + t * (square + t * cubic))
+    return found
+
+
+def _resampling_pad(ratio: float) -> int:
+    """Return the samples for which the fading edge of a resampled band rings."""
+    return math.ceil(2 * RING_PERIODS / (1 - FLAT) / min(ratio, 1))
+
+
+def _band(
+    recording: Recording, low: float | None, high: float | None, order: int
+) -> tuple[Callable[[np.ndarray], np.ndarray], int]:
+    """Return a band's gain at frequencies in cycles a sample, and for how many samples it rings."""
+    rate = recording.require_rate()
+    low, high = low or 0.0, min(rate / 2 if high is None else high, rate / 2)
+    if not (0 <= low < high and order >= 1):
+        raise WorkbenchError(
+            f"The band is {low:g} to {high:g} Hz, of order {order}; give a rising one under "
+            f"{rate / 2:g} Hz, which is half the rate of {recording.origin}."
+        )
+    first, last = np.tan(np.pi * np.array([low, high]) / rate)
+
+    def gain(cycles: np.ndarray) -> np.ndarray:
+        w = np.tan(
+            np.pi * np.clip(cycles, 1e-300, 0.5 - 1e-12)
+        )  # as the bilinear transform warps frequency
+        with np.errstate(over="ignore"):
+            return 1 / (1 + np.square((w - first * last / w) / (last - first)) ** order)
+
+    slowest = min(width for width in (low, high - low, rate / 2 - high, rate / 64) if width)
+    return gain, math.ceil(RING_PERIODS * max(order / 4, 1) * rate / slowest)
+
+
+def _differentiated(channel: Recording, times: int, low: float | None) -> Recording:
+    """Differentiate a channel so many times, or integrate it if that is negative."""
+    rate = channel.require_rate()
+    if low is None and times < 0:
+        low = max(min(LOWEST_HZ, rate / 500), 2 / channel.duration)
+    band, pad = _band(channel, low, None, 4)
+
+    def gain(cycles: np.ndarray) -> np.ndarray:
+        return band(cycles) * (2j * np.pi * rate * np.maximum(cycles, 1e-30)) ** times
+
+    return _each_stretch(channel, lambda x: _through(x - x.mean(), gain, pad))
+
+
+def _through(
+    x: np.ndarray, gain: Callable[[np.ndarray], np.ndarray], pad: int, *, analytic: bool = False
+) -> np.ndarray:
+    """Multiply a stretch's spectrum by a gain, and return the signal or else its envelope."""
+    from scipy import fft
+
+    pad = min(pad, 2 * len(x))
+    size = fft.next_fast_len(len(x) + 2 * pad, real=True)
+    lines = fft.rfft(extended(x, pad) - x.mean(), size)
+    lines[0] += size * x.mean()
+    lines = lines * gain(np.arange(len(lines)) / size)
+    whole = 2 * np.abs(fft.ifft(lines, size)) if analytic else fft.irfft(lines, size)
+    return whole[pad : pad + len(x)]
+
+
+def _each_stretch(recording: Recording, change: Callable[[np.ndarray], np.ndarray]) -> Recording:
+    samples = np.full(recording.samples.shape, np.nan)
+    for row, name in enumerate(recording.channels):
+        for first, stop in recording[name].stretches():
+            samples[row, first:stop] = change(recording.samples[row, first:stop])
+    return replace(recording, samples=samples)
