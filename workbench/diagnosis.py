@@ -25,8 +25,9 @@ __all__ = ["Diagnosis", "worst_first"]
 _WORDS = ["file", "verdict", "reason"]
 BATCH = 20_000  # entries encoded at once
 PERSISTS = 3  # successive windows that show a fault to be more than a blip
-STRAY_SHARE = 0.01  # of a sound machine's windows may raise an alarm by chance
-MOST_UNSEEN = 0.1  # of the running windows may follow the last graded one in a healthy file
+STRAY_SHARE = 0.01  # This share of a sound machine's windows may raise an alarm by chance.
+# In a healthy file, this share of the running windows may follow the last graded one.
+MOST_UNSEEN = 0.1
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -31,7 +31,7 @@ def check_rate(rate: object) -> None:
 
 def counted(count: int, noun: str) -> str:
     """Return a count and its noun, as in "1 file" and "2 files"."""
-    return f"{count} {noun}{'' if count == 1 else 's'}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def joined(names: Sequence[str]) -> str:

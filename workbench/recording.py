@@ -15,7 +15,8 @@ from workbench.signals import filters, spectra
 
 __all__ = ["Gap", "Recording"]
 
-GIVEN = "the user"  # as `rate_from`
+GIVEN = "the user"  # The `rate_from` of a rate that was typed in.
+DAY = 86_400  # seconds
 
 
 class Gap(NamedTuple):

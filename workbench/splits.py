@@ -17,9 +17,10 @@ __all__ = [
 ]
 
 OPTIMISTIC = "this split is optimistic, as it shows nothing about a new specimen"
-BLOCKS = 5  # of successive files, where no second specimen is named
-FEWEST_FILES = 3  # of each class, so that one can be tested and two learned from
-SAME_SPEED = 0.03  # in the square root of the share of the top speed, which spreads low speeds
+BLOCKS = 5  # Where no second specimen is named, successive files are held out in this many blocks.
+FEWEST_FILES = 3  # Each class needs one file to test and two to learn from.
+# Speeds are one setting within this much of √(speed / top speed), a scale that spreads low speeds.
+SAME_SPEED = 0.03
 
 
 class Split(NamedTuple):

@@ -10,7 +10,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import workbench as wb
 from workbench.learning import autoencoder
 from workbench.learning.autoencoder import Autoencoder
-from workbench.methods.demagnetization.paper import Levels
+from workbench.methods.demagnetization.paper import Clusters
 from workbench.simulate import pmsm
 
 
@@ -82,7 +82,9 @@ def test_a_single_abnormal_row_is_graded_with_or_without_centres(table, paper, t
 @pytest.mark.parametrize("levels", [[0.2], [0.25, 0.1], [0.3, 0.08, 0.19]])
 def test_the_elbow_finds_the_levels_and_orders_them_by_flux_loss(levels):
     loss = np.repeat(levels, 100) + np.random.default_rng(0).normal(0, 0.008, 100 * len(levels))
-    assert Levels.find(-3 * loss[:, None], loss).losses == pytest.approx(sorted(levels), abs=0.005)
+    assert Clusters.find(-3 * loss[:, None], loss).losses == pytest.approx(
+        sorted(levels), abs=0.005
+    )
 
 
 def test_without_tensorflow_only_training_stops(table, paper, monkeypatch):

@@ -111,7 +111,7 @@ TOOLS = {
 
 @pytest.mark.parametrize("tool", TOOLS.values(), ids=TOOLS)
 def test_nothing_crosses_a_gap_or_a_missing_sample(tool):
-    x = np.r_[100 * NOISE[:5000], np.zeros(3000), np.nan, NOISE[:2000]]
+    x = np.r_[100 * NOISE[:5000], np.zeros(3000), np.nan, NOISE[:3000]]
     whole = taken(x, gaps=(Gap(5000, 0.3),), start=datetime(2026, 3, 2))
     found = tool(replace(whole, samples=[x, NOISE[: len(x)]], channels="ab", units=("g", "g")))
     assert (found.channels, found.start) == (("a", "b"), whole.start)
@@ -126,7 +126,9 @@ def test_nothing_crosses_a_gap_or_a_missing_sample(tool):
 @given(st.integers(1, 60), st.sampled_from([0, 1e-12, 1, 1e12]))
 def test_any_short_or_flat_stretch_gives_finite_samples(tool, count, size):
     found = tool(taken(size * NOISE[: count + 50], gaps=(Gap(count, 1.0),)))
-    assert np.isfinite(found.samples).all()
+    # A stretch of less than a cycle of `low` has no integral.
+    kept = found.segments()[tool is TOOLS["to"] and count < 50 :]
+    assert all(np.isfinite(part.samples).all() for part in kept)
 
 
 @pytest.mark.parametrize(

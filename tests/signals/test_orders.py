@@ -31,9 +31,8 @@ def lines(tracked):
     st.floats(10, 50), st.floats(10, 50), st.sampled_from(["Tacho", "n", None]), st.integers(1, 4)
 )
 def test_a_changing_speed_smears_no_line(first, last, speed, pulses):
-    tracked = wb.order_track(
-        machine(np.linspace(first, last, len(TIME)), pulses), speed, pulses=pulses
-    )
+    recording = machine(np.linspace(first, last, len(TIME)), pulses)
+    tracked = wb.order_track(recording, speed, pulses=pulses if speed == "Tacho" else None)
     assert lines(tracked) == pytest.approx(LINES, rel=0.02)
     assert (tracked.angular, tracked["vib"].units) == (True, ("g",))
     assert (speed or "n") not in tracked.channels
@@ -78,6 +77,80 @@ def test_a_gap_and_a_stop_become_gaps(speed):
     assert lines(tracked)[7.3] == pytest.approx(0.3, rel=0.03)
 
 
+RUN_UP = np.linspace(10, 50, len(TIME))
+
+
+def spoiled(row, change, unit):
+    recording = machine(RUN_UP)
+    samples, units = recording.samples.copy(), list(recording.units)
+    samples[row], units[row] = change(samples[row]), unit
+    return replace(recording, samples=samples, units=units)
+
+
+def at(index, value):
+    return lambda x: np.where(np.arange(len(x)) == index, value, x)
+
+
+@pytest.mark.parametrize(
+    ("change", "unit"),
+    [
+        (lambda x: 10_000 + 4000 * x, ""),
+        (lambda x: -10 - x / 2.5, "V"),
+        (lambda x: x * RUN_UP / 50, "V"),
+        (at(25_000, 12), "V"),
+        (at(25_050, 5), "V"),
+        (at(25_250, 5), "V"),
+    ],
+    ids=["counts", "probe", "pickup", "spike", "spurious early", "spurious late"],
+)
+def test_tachometers_as_they_come_lose_no_turn(change, unit):
+    tracked = wb.order_track(spoiled(1, change, unit), "Tacho")
+    assert tracked.duration == pytest.approx(RUN_UP.sum() / RATE, abs=2.1)
+    assert not tracked.gaps
+    assert lines(tracked)[7.3] == pytest.approx(0.3, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("row", "change", "unit", "speed"),
+    [(0, at(100, np.nan), "g", "Tacho"), (2, at(30_000, 65_535), "rpm", "n")],
+)
+def test_one_bad_sample_costs_only_the_turns_beside_it(row, change, unit, speed):
+    tracked = wb.order_track(spoiled(row, change, unit), speed)
+    assert len(tracked) / tracked.rate == pytest.approx(RUN_UP.sum() / RATE, abs=2.1)
+
+
+def test_a_speed_may_be_in_hertz():
+    assert lines(wb.order_track(spoiled(2, lambda x: x / 60, "Hz"), "n")) == pytest.approx(
+        LINES, rel=0.02
+    )
+
+
+def test_noise_is_neither_a_tachometer_nor_a_line():
+    noise = 0.01 * np.random.default_rng(0).normal(size=len(TIME))
+    with pytest.raises(wb.WorkbenchError, match="no regular pulses"):
+        wb.order_track(spoiled(1, lambda _: noise, "V"), "Tacho")
+    with pytest.raises(wb.WorkbenchError, match="no steady line"):
+        wb.order_track(wb.Recording(noise, RATE, ["Ia"]), follow=50)
+    late = wb.Recording(noise + np.sin(100 * np.pi * TIME) * (TIME > 2), RATE, ["Ia"])
+    assert wb.order_track(late, follow=50).duration == pytest.approx(150, abs=3)
+
+
+@pytest.mark.parametrize("speed", ["Tacho", "n"])
+def test_an_envelope_can_be_tracked_by_the_speed_beside_it(speed):
+    turns = np.cumsum(RUN_UP) / RATE
+    ringing = (1 + 0.5 * np.sin(2 * np.pi * 3.6 * turns)) * np.sin(2 * np.pi * 3000 * TIME)
+    tracked = wb.order_track(spoiled(0, lambda _: ringing, "g").envelope((2000, 4000)), speed)
+    assert lines(tracked) == pytest.approx({3.6: 0.5}, rel=0.02)
+
+
+def test_turns_are_not_integrated_as_seconds():
+    tracked = wb.order_track(machine(RUN_UP))
+    for source in (tracked, wb.spectrum(tracked)):
+        with pytest.raises(wb.WorkbenchError, match="before order_track"):
+            source.to("mm/s")
+    assert tracked.to("m/s²").samples[0] == pytest.approx(9.80665 * tracked.samples[0])
+
+
 def test_its_figures_speak_of_orders_and_turns():
     import holoviews as hv
 
@@ -91,7 +164,7 @@ def test_its_figures_speak_of_orders_and_turns():
     [
         ({}, "no speed channel"),
         ({"speed": "Key"}, "no channel 'Key'"),
-        ({"speed": 0}, "no whole turn"),
+        ({"speed": 0}, "no speed for a whole turn"),
         ({"speed": [1, 2]}, "one for each"),
         ({"speed": 1800, "per_turn": -1}, "positive"),
         ({"follow": 9000}, "half the rate"),

@@ -51,7 +51,7 @@ _EXCEPTIONS = {
 }
 
 TCP_PORT = 502
-TRIAL_POLLS = 5  # timed on opening, to learn how fast the link is
+TRIAL_POLLS = 5  # This many polls are timed on opening, to learn how fast the link is.
 HEADROOM = 0.7  # the share of each period that a usual poll takes at the rate that is advised
 
 
@@ -228,7 +228,7 @@ class Modbus(Source):
     def stream(self, seconds: float) -> Generator[Block, None, None]:
         began = max(time.perf_counter(), self._free_at)
         self.start = now() + timedelta(seconds=began - time.perf_counter())
-        period, heard = 0, 0
+        period, last_answered = 0, 0
         while True:
             while (wait := began + period / self.rate - time.perf_counter()) > 0:
                 time.sleep(min(wait, PAUSE))
@@ -237,9 +237,9 @@ class Modbus(Source):
             readings = self._try_poll()
             ended = math.floor((time.perf_counter() - began) * self.rate)
             if readings is not None and ended <= period:
-                heard, self._free_at = period, began + (period + 1) / self.rate
+                last_answered, self._free_at = period, began + (period + 1) / self.rate
                 yield Block(period, np.array(readings, dtype=float)[:, np.newaxis])
-            elif ended - heard > max(SILENCE * self.rate, TRIAL_POLLS):
+            elif ended - last_answered > max(SILENCE * self.rate, TRIAL_POLLS):
                 raise WorkbenchError(f"{self.device} stopped answering; check its cable and power.")
             else:
                 yield self.nothing(max(period, ended) + 1)

@@ -29,7 +29,8 @@ from workbench.errors import WorkbenchError
 MAKES = {"rigol": "rigol", "keysight": "keysight", "agilent": "keysight", "tektronix": "tektronix"}
 DIVISIONS = 10  # the fewest that any of the makes has across its screen
 ARMING = 5.0  # seconds that a scope may take to stop or to arm
-SHORTEST = 0.5  # of the sweep that was set; less is only the screen's points, or one page of them
+# Less than this share of the sweep that was set is only the screen's points, or one page of them.
+SHORTEST = 0.5
 SHORTFALL = 0.25  # seconds by which a sweep may miss the take's end, and not be followed by another
 TIMEOUT_MS = 5000
 BLOCK = 2**18  # samples handed on at once
@@ -254,7 +255,8 @@ def _connect(address: str) -> Any:
             write_termination="\n",
         )
     except Exception as error:  # pyvisa-py raises a bare Exception when it cannot connect
-        usb = ", and run `pip install pyusb libusb-package`" * name.upper().startswith("USB")
+        on_usb = name.upper().startswith("USB")
+        usb = ", and run `pip install pyusb libusb-package`" if on_usb else ""
         raise WorkbenchError(
             f"The scope at {address} cannot be opened ({' '.join(str(error).split())}); "
             f"check the address and the cable{usb}."

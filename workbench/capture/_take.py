@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from workbench.capture._source import Block, Source, check_distinct, check_positive
-from workbench.errors import WorkbenchError
+from workbench.errors import WorkbenchError, counted
 from workbench.recording import Recording
 from workbench.support.files import as_text
 
@@ -151,18 +151,14 @@ class Take:
         if not self.gaps:
             return "no gap"
         lost = (self.periods - self.samples) / self.rate
-        return f"{_counted(self.gaps, 'gap')} of {lost:.3g} s in all"
+        return f"{counted(self.gaps, 'gap')} of {lost:.3g} s in all"
 
     def __str__(self) -> str:
         if not self.samples:
             return "Nothing was recorded."
-        held = f"{self.path} holds {_counted(self.samples, 'sample')} over {self.seconds:.4g} s"
+        held = f"{self.path} holds {counted(self.samples, 'sample')} over {self.seconds:.4g} s"
         achieved = f", so {self.achieved_rate:.4g} Hz was achieved" if self.gaps else ""
         return f"{held} at {self.rate:g} Hz, with {self.losses}{achieved}."
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 class CutShort(WorkbenchError):

@@ -21,7 +21,8 @@ __all__ = ["HOST", "SIGNALS", "VirtualDrive"]
 HOST = "127.0.0.1"
 PROFILE = "drive"  # the shipped profile that describes the registers below
 FIRST_REGISTER = 400
-SIGNALS = ("speed", "current", "voltage", "power", "torque")  # each a float32, low word first
+# Each is a float32, with its low word first.
+SIGNALS = ("speed", "current", "voltage", "power", "torque")
 
 logging.getLogger("pymodbus").addHandler(logging.NullHandler())
 

@@ -17,6 +17,7 @@ from workbench.channels._roles import (
     names_for,
     resolve,
     role_of,
+    shaft_channels,
     unread,
 )
 from workbench.channels._units import (
@@ -52,6 +53,7 @@ __all__ = [
     "possible_clamps",
     "resolve",
     "role_of",
+    "shaft_channels",
     "split_unit",
     "sum_to_zero",
     "unit_change",

@@ -128,14 +128,14 @@ def _electrical(recording: Recording, names: Sequence[str]) -> list[list[str]]:
 
 def _thermal(recording: Recording, names: Sequence[str]) -> list[list[str]]:
     """Return the temperatures that may be the motor's. Any other would hide its warming."""
-    own = [
+    of_the_motor = [
         name
         for name in names
         if re.search(_THE_MOTOR, _spaced(name))
         and not re.search(_NOT_THE_MOTOR, _spaced(name))
         and SET_POINTS.isdisjoint(words_of(name))
     ]
-    best = _best("temperature", own)
+    best = _best("temperature", of_the_motor)
     named = any(re.search("|".join(_BEST["temperature"]), _spaced(name)) for name in best)
     return _quantities(recording, best) if named else [[name] for name in best]
 

@@ -17,16 +17,18 @@ if TYPE_CHECKING:
 
 MAINS_HZ = (50, 60)
 FEWEST_SAMPLES = 16
-PHASE_MISMATCH = 3.0  # between the phases' currents, at an unbalance of over 50 %
+PHASE_MISMATCH = 3.0  # Phase currents differ by this ratio only at an unbalance of over 50 %.
 # Two phases lie 120° apart, or 60° with a clamp reversed, to within 15°. A voltage and its current
 # may too, so two unnamed channels are allowed no more than that, and must be of like size.
 PHASE_CORRELATION = (math.cos(math.radians(75)), math.cos(math.radians(45)))
 LIKE_SIZE = 2.0
-MOST_CORRELATION = math.cos(math.radians(20))  # of three phases, at an unbalance of 50 %
+# Two of three phases correlate this closely at an unbalance of 50 %.
+MOST_CORRELATION = math.cos(math.radians(20))
 MOST_UNSHARED = 0.25  # 0 for three clean phases, and 1 for unrelated signals
-MOST_RESIDUE = 0.1  # of the mean power: what unequal clamps and noise leave in three phases' sum
+# Unequal clamps and noise leave up to this share of the mean power in three phases' sum.
+MOST_RESIDUE = 0.1
 REVERSALS = np.array([[1, 1, 1], [-1, 1, 1], [1, -1, 1], [1, 1, -1]])  # a clamp may face either way
-COMPARED_SAMPLES = 4096  # give a correlation to within 0.02
+COMPARED_SAMPLES = 4096  # This many samples give a correlation to within 0.02.
 SCOPE_INPUT = re.compile(r"ch(an|annel)?[ _]?\w[ _]*(voltage|volts?)", re.IGNORECASE)
 # A current that is no phase's waveform: the neutral's, a part in the rotor's frame, or a level.
 _NO_PHASE = re.compile(r"neutral|earth|ground|leakage|^i ?[ndq]\b|rms|\b(avg|mean|eff|dc)\b")

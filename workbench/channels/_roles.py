@@ -90,6 +90,7 @@ _PLAIN = (
     r"currents?|voltages?|amps|volts|strom|spannung|\d+|\w|[iuv]\w\w?|ab|bc|ca|wu"
     r"|phase|line|to|terminal|inverter|drive|total|input|del?|d[iu]"
 )
+_TACHOMETER = r"tach[oy]?(meter)?|keyphasor|kph|encoder|pulses?"
 NOT_SENSORS = ("speed", "temperature")  # set by the operator, or by how long the machine has run
 
 
@@ -136,6 +137,12 @@ def candidates_for(recording: Recording, role: str) -> tuple[str, ...]:
         for name, unit in zip(recording.channels, recording.units, strict=True)
         if name not in taken and role_of(name, unit) == role
     )
+
+
+def shaft_channels(recording: Recording) -> list[str]:
+    """Return the channels that are named as a shaft's speed, or as the pulses of a tachometer."""
+    pulsed = [name for name in recording.channels if _has(_TACHOMETER, name)]
+    return list(dict.fromkeys([*pulsed, *names_for(recording, "speed")]))
 
 
 def unread(recording: Recording, role: str) -> list[str]:

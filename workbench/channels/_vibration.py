@@ -15,8 +15,9 @@ from workbench.errors import WorkbenchError
 if TYPE_CHECKING:
     from workbench.recording import Recording
 
-VOLTS = ("V", "mV")  # which any sensor may put out
-SMOOTHEST = 1e-3  # of its range, the mean step of a slow reading such as a load
+VOLTS = ("V", "mV")  # Any sensor may put these out.
+# A slow reading, such as a load, moves by less than this share of its range in a step.
+SMOOTHEST = 1e-3
 _PULSES = re.compile(r"tach|key ?phas|pulse|trigger|encoder|ttl")
 
 

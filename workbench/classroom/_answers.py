@@ -19,8 +19,10 @@ from workbench.classroom._labs import LABS, response
 from workbench.errors import WorkbenchError, check_choice
 
 LOG = "answers.jsonl"
-SAVED_AS, SAVED_AT = "workbench_answers", "workbench_answered_at"  # in a cell output's metadata
-STAMP = "workbench_lab"  # in a notebook's metadata: its student, and whether it is a solution
+# These keys are in the metadata of a cell's output.
+SAVED_AS, SAVED_AT = "workbench_answers", "workbench_answered_at"
+# This key of a notebook's metadata holds its student, and whether it is a solution.
+STAMP = "workbench_lab"
 MAX_BYTES = 200 * 2**20
 
 _ANSWER = re.compile(r"^answer\((\w+) *= *(.*?)\) *(?:#.*)?$", re.MULTILINE)

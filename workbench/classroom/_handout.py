@@ -27,7 +27,7 @@ from workbench.support.files import as_csv, write_text
 from workbench.verdicts import GRADES
 
 MAX_STUDENTS = 2000
-MAX_DRAWS = 100  # of one recording
+MAX_DRAWS = 100  # One recording is drawn at most this often.
 NOTEBOOK = "lab.ipynb"
 DRAFT = ".unfinished-class"
 KEY_COLUMNS = ("student", "folder", "method", "question", "file", "answer")
@@ -98,10 +98,10 @@ def _write_class(
     for name, row in students.items():
         student = row["student"]
         given, recordings, answers = _draw(LABS[method], seed, student, verdicts_on)
-        own, notebook = folder / "students" / name, _notebook(method, student, given)
-        write_text(own / NOTEBOOK, nbformat.writes(notebook))
+        home, notebook = folder / "students" / name, _notebook(method, student, given)
+        write_text(home / NOTEBOOK, nbformat.writes(notebook))
         for question, recording in recordings.items():
-            write_csv(own / f"{question}.csv", recording)
+            write_csv(home / f"{question}.csv", recording)
         _solve(notebook, name, answers)
         write_text(folder / "solutions" / f"{name}.ipynb", nbformat.writes(notebook))
         key += [

@@ -14,7 +14,7 @@ from workbench.recording import Recording
 from workbench.simulate import induction, pmsm, turning
 from workbench.verdicts import CANNOT_TELL, GRADES, HEALTHY, MILD, SEVERE
 
-TOLERANCE = 0.02  # of the right value, which allows for rounding to three figures
+TOLERANCE = 0.02  # An answer may be off by this share, which allows for rounding to three figures.
 VERDICTS = (*GRADES, CANNOT_TELL)
 
 MYSTERIES = tuple(f"machine_{number}" for number in range(1, 5))

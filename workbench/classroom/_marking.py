@@ -135,7 +135,7 @@ def _submission(
     """Return the notebook to mark, and whatever the instructor should look into."""
     if not folder:
         return None, ["No folder of this name was handed in."]
-    own, problems = {}, []
+    answered, problems = {}, []
     for path in sorted(folder.rglob("*")):
         inside = path.relative_to(folder)
         if any(part.startswith((".", "__MACOSX")) for part in inside.parts) or not path.is_file():
@@ -152,17 +152,17 @@ def _submission(
             if objection := _objection(notebook, student, everyone):
                 problems.append(f"{name} {objection}, and does not count.")
             elif student.answers_in(notebook):
-                own[name] = notebook
-    if not own:
+                answered[name] = notebook
+    if not answered:
         return None, problems or ["No notebook in the folder has an answer."]
-    answers = {name: student.answers_in(notebook) for name, notebook in own.items()}
-    chosen = _latest(own, answers)
+    answers = {name: student.answers_in(notebook) for name, notebook in answered.items()}
+    chosen = _latest(answered, answers)
     earned = student.earned(answers[chosen])
     for name, others in answers.items():
         if student.earned(others) != earned and not others.items() <= answers[chosen].items():
             worth = sum(student.earned(others).values())
             problems.append(f"{name} disagrees with {chosen}, and would earn {worth}.")
-    return own[chosen], problems + _doubts(own[chosen], student)
+    return answered[chosen], problems + _warnings(answered[chosen], student)
 
 
 def _objection(notebook: Notebook, student: Student, everyone: list[Student]) -> str:
@@ -191,7 +191,7 @@ def _is_lab(notebook: Notebook) -> bool:
     return notebook.path.name == NOTEBOOK
 
 
-def _latest(own: Mapping[str, Notebook], answers: Mapping[str, Mapping[str, Any]]) -> str:
+def _latest(notebooks: Mapping[str, Notebook], answers: Mapping[str, Mapping[str, Any]]) -> str:
     """Choose the notebook that was handed out, unless the work plainly went on in another.
 
     It did if another holds the same answers and more, or over twice as many. Copying a folder
@@ -203,10 +203,10 @@ def _latest(own: Mapping[str, Notebook], answers: Mapping[str, Mapping[str, Any]
         mine = answers[name]
         outgrown = any(mine.items() < others.items() for others in answers.values())
         left = outgrown or 2 * len(mine) < most
-        saved = own[name].path.stat().st_mtime
-        return not left, -name.count("/"), _is_lab(own[name]), len(mine), saved
+        saved = notebooks[name].path.stat().st_mtime
+        return not left, -name.count("/"), _is_lab(notebooks[name]), len(mine), saved
 
-    return max(own, key=rank)
+    return max(notebooks, key=rank)
 
 
 def _final(attempts: list[Attempt], question: Question, right: str) -> Attempt:
@@ -220,13 +220,13 @@ def _final(attempts: list[Attempt], question: Question, right: str) -> Attempt:
     return max(attempts, key=rank)
 
 
-def _doubts(notebook: Notebook, student: Student) -> list[str]:
+def _warnings(notebook: Notebook, student: Student) -> list[str]:
     """Say where the notebook that is marked may not give what its student meant."""
-    doubts, solution = [], student.solution
+    warnings, solution = [], student.solution
     if _is_unstamped_copy(notebook, solution):
-        doubts.append(f"{notebook.path.name} has the solution's answers to the letter.")
+        warnings.append(f"{notebook.path.name} has the solution's answers to the letter.")
     if solution and notebook.given not in (None, solution.given):
-        doubts.append(f"{notebook.path.name} has other numbers in `given` than were handed out.")
+        warnings.append(f"{notebook.path.name} has other numbers in `given` than were handed out.")
     for name, right in student.key.items():
         question, attempts = LABS[student.lab].asked[name], notebook.attempts.get(name)
         if not attempts:
@@ -235,10 +235,12 @@ def _doubts(notebook: Notebook, student: Student) -> list[str]:
         if question.matches(final.value, right):
             continue
         if any(question.matches(attempt.value, right) for attempt in attempts):
-            doubts.append(f"{name} is marked as {final.value[:40]!r}, but was also answered right.")
+            warnings.append(
+                f"{name} is marked as {final.value[:40]!r}, but was also answered right."
+            )
         elif any(not a.was_run and question.read(a.value) is None for a in attempts):
-            doubts.append(f"{name} has no value for its code, in the outputs or in {LOG}.")
-    return doubts
+            warnings.append(f"{name} has no value for its code, in the outputs or in {LOG}.")
+    return warnings
 
 
 def _comment(question: Question, answer: Any, right: str) -> str:

@@ -17,7 +17,6 @@ from workbench.support.parameters import typed
 from workbench.verdicts import ERROR, with_findings
 
 LISTED = 200  # columns that `fit` names
-LONGEST_IN_SECONDS = 86_400  # a longer file is a logbook, whose rows go by their numbers
 
 
 def add_commands(commands: Any) -> None:
@@ -158,12 +157,15 @@ def diagnose(args: Namespace) -> int:
 
 def _lines(table: Any) -> Iterator[str]:
     """Yield a line for each verdict. Where a file has several, each says which it is."""
+    from workbench.recording import DAY
+
     rows = table.assign(seconds=table.get("seconds", math.nan))
     files = rows.groupby("file")
     rows = rows.assign(
         several=rows["file"].duplicated(keep=False),
         number=files.cumcount() + 1,
-        seconds=rows["seconds"].where(files["seconds"].transform("max") < LONGEST_IN_SECONDS),
+        # A file of more than a day is a logbook, whose rows go by their numbers.
+        seconds=rows["seconds"].where(files["seconds"].transform("max") < DAY),
     )
     names = ("file", "verdict", "reason", "findings", "several", "number", "seconds")
     columns = (rows[name].tolist() for name in names)

@@ -13,7 +13,8 @@ from workbench.decompose._hilbert import Hilbert, hilbert
 from workbench.errors import WorkbenchError, check_rate
 from workbench.support.running import progress
 
-MOST_MODES = 64  # each is about twice as slow as the last, so no signal is long enough for more
+# Each mode is about twice as slow as the last, so no signal is long enough for more.
+MOST_MODES = 64
 MOST_NOISE = 10  # standard deviations; more is a percentage, or an amplitude in the signal's unit
 
 

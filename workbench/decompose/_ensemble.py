@@ -27,13 +27,14 @@ Sift = Callable[[np.ndarray, np.ndarray, bool], bool]
 
 # Single precision is safe while the added noise bends the signal at its extrema far more than
 # rounding does. Slower modes are too flat there, and would gain false extrema.
-LEAST_BEND = 2.0**-17  # of the signal's peak: 128 times single precision's rounding
+LEAST_BEND = 2.0**-17  # This share of the signal's peak is 128 times single precision's rounding.
 BEND_FALLS = 2.5  # octaves a mode, as white noise's modes have half the frequency and the power
 NOISE_PEAK = 5  # standard deviations, which one Gaussian sample in two million passes
 
 STEPS = 2.0**44  # integer steps to a standard deviation, leaving room for modes of 500,000 of them
 # CEEMDAN sifts its own total again, where coarser steps would make false extrema in slow modes.
-FINE_STEPS = 2.0**50  # to the peak of a noisy trial, leaving room for local means of 8,000 peaks
+# A noisy trial's peak is this many steps, which leaves room for local means of 8,000 peaks.
+FINE_STEPS = 2.0**50
 # Samples in a batch: enough that threads seldom wait for the interpreter, few enough for the cache.
 BATCH_SAMPLES = 2**16
 THREAD_SAMPLES = 2**12  # less work than this does not pay for starting a thread
@@ -43,7 +44,7 @@ STREAM_SAMPLES = 2**13
 SAMPLES_AT_ONCE = 4_000_000
 # The noise's own modes do not depend on the signal, so J-EEMD keeps those of recent small batches.
 KEPT_BATCHES = 32
-KEPT_SAMPLES = 2**18  # of one batch's noise and modes together: 2 MB
+KEPT_SAMPLES = 2**18  # A batch's noise and modes are kept up to this size together, 2 MB.
 # Between modes CEEMDAN holds what is left of each trial's noise. Past this many samples, 1 GB, it
 # draws and sifts the other trials' noise again for each mode.
 HELD_SAMPLES = 2**27

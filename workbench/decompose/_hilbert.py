@@ -9,7 +9,7 @@ import numpy as np
 from workbench.decompose._checks import check_whole
 from workbench.errors import WorkbenchError
 
-BINS, COLUMNS = 200, 400  # of the Hilbert spectrum: a pixel or two each in the figure
+BINS, COLUMNS = 200, 400  # The Hilbert spectrum has cells of a pixel or two in its figure.
 Band = tuple[float, float] | None
 
 

@@ -29,7 +29,7 @@ MEANINGS = {
     SCATTER: "SD of the cut's six features over seeds, % of their means",
     TIME: "ms on one core",
 }
-SAMPLES = 2048  # of each made-up signal, and the most that is taken of the cut
+SAMPLES = 2048  # Each made-up signal is this long, and no more is taken of the cut.
 SEEDS = 4  # runs on each made-up signal
 FEATURE_MODES = 3
 AS_GOOD = 1.25  # up to this ratio a figure counts as no worse, since a few seeds cannot tell

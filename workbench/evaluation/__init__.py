@@ -21,7 +21,7 @@ from workbench.verdicts import CANNOT_TELL, ERROR, FAULTS, GRADES, HEALTHY
 
 __all__ = ["Evaluation", "confusion", "evaluate", "fit_and_diagnose", "grades_of", "is_right"]
 
-SPREAD_FOLDS = 5  # that the test rows of a single fit are dealt into, to show a spread
+SPREAD_FOLDS = 5  # The test rows of a single fit are dealt into this many folds, to show a spread.
 FEWEST_READINGS = 5  # fewer are passed over in favour of the labels
 SIGNIFICANCE = 0.05
 
@@ -212,8 +212,10 @@ def evaluate(
     if folds is not None and folds < 2:
         raise WorkbenchError(f"folds is {folds}; give at least 2.")
     if not isinstance(contenders, str | Method):
-        for name in options:
-            raise WorkbenchError(f"{name} is an option for a method, and not for estimators.")
+        if options:
+            raise WorkbenchError(
+                f"{min(options)} is an option for a method, and not for estimators."
+            )
         return _of_estimators(contenders, data, target, hold_out, folds or 5, seed, features)
     method = get_method(contenders)
     fitted = pipeline.model_for(method, model) if model else None
@@ -224,7 +226,7 @@ def evaluate(
         table = table.assign(label=_column(table, target))
     table = table[table["error"].isna()]
     chosen = {name: {"recipe": name} for name in recipes} if recipes else method.contenders
-    fits = {name: {"seed": seed} | settings | dict(own) for name, own in chosen.items()}
+    fits = {name: {"seed": seed} | settings | dict(keywords) for name, keywords in chosen.items()}
     if fitted:
         return _of_model(method, table, fitted, fits, settings)
     return _of_recipes(
@@ -339,8 +341,8 @@ def _of_model(
     made = model.settings | {"recipe": model.recipe}
     alike = (
         name
-        for name, own in method.contenders.items()
-        if ({"recipe": "recommended"} | dict(own)).items() <= made.items()
+        for name, keywords in method.contenders.items()
+        if ({"recipe": "recommended"} | dict(keywords)).items() <= made.items()
     )
     name = next(alike, model.recipe)
     calls = dict.fromkeys(fits, "") | {name: f'wb.diagnose("{method.name}", data, model=model)'}

@@ -15,7 +15,7 @@ from workbench.splits import OPTIMISTIC, Split, files_of, hold_out_whole, specim
 from workbench.verdicts import tidy_label
 
 DUMMY = "dummy"
-SHUFFLES = 5  # of each feature in each fold, for its importance
+SHUFFLES = 5  # To find its importance, each feature is shuffled this often in each fold.
 
 
 class Problem(NamedTuple):
@@ -66,10 +66,12 @@ def pose(
     whole = completed(table)  # which may give a column the manifest's name for it
     whole = whole.assign(**{c: table[c].to_numpy() for c in (target, hold_out or "") if c in table})
     if target not in whole:
-        own = [name for name in table.attrs.get("facts", whole) if name not in ("file", "error")]
+        offered = [
+            name for name in table.attrs.get("facts", whole) if name not in ("file", "error")
+        ]
         raise WorkbenchError(
             f"There is no column {target!r} to predict; set target to one of "
-            f"{', '.join(map(str, own[:20])) or 'the columns of your manifest'}."
+            f"{', '.join(map(str, offered[:20])) or 'the columns of your manifest'}."
         )
     for name in features or ():
         check_choice("column", name, whole.columns)

@@ -59,7 +59,7 @@ class Cache:
             ) from error
 
 
-def key_of(*parts: Any) -> str:
+def fingerprint(*parts: Any) -> str:
     """Return a short key that changes whenever any part does."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
@@ -70,7 +70,7 @@ def digest_of(paths: list[Path]) -> str:
     for path in paths:
         with path.open("rb") as stream:
             digests.append(hashlib.file_digest(stream, "sha256").hexdigest())
-    return key_of(*digests)
+    return fingerprint(*digests)
 
 
 def stamp_of(paths: list[Path]) -> list[int] | None:

@@ -14,7 +14,7 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from workbench.errors import WorkbenchError, check_choice, counted
-from workbench.fleet._cache import Cache, key_of
+from workbench.fleet._cache import Cache, fingerprint
 from workbench.fleet._page import fleet_page
 from workbench.fleet._verdicts import (
     Job,
@@ -37,7 +37,7 @@ from workbench.support.files import as_csv
 from workbench.support.outputs import Outputs
 from workbench.verdicts import ERROR, FAULTS, worst_of
 
-FORMAT_VERSION = 1  # of fleet.json
+FORMAT_VERSION = 1  # This is the version of fleet.json.
 REPORTS = ("flagged", "all", "none")
 SECONDS_PER_REPORT = 0.3
 _FILES = ("index.html", "fleet.csv", "fleet.json")
@@ -191,7 +191,7 @@ def _gone(before: list[dict[str, Any]], machines: list[Machine]) -> list[str]:
 def _page_of(machine: Machine) -> str:
     """Return its report's place in the output folder. No name can reach outside it, or clash."""
     plain = "-".join(re.findall(r"[A-Za-z0-9]+", machine.name))[:40]
-    return f"machines/{plain or 'machine'}-{key_of(machine.name, machine.is_named)[:8]}.html"
+    return f"machines/{plain or 'machine'}-{fingerprint(machine.name, machine.is_named)[:8]}.html"
 
 
 def _write_reports(
@@ -199,7 +199,7 @@ def _write_reports(
 ) -> dict[str, tuple[str | None, str]]:
     """Bring the reports up to date. Return for each wanted page its link, or why it failed."""
     libraries = versions()
-    keys = {_page_of(m): key_of(m, m.standing, libraries) for m in wanted}
+    keys = {_page_of(m): fingerprint(m, m.standing, libraries) for m in wanted}
     pages: dict[str, tuple[str | None, str]] = {
         page: (link, "")
         for page, key in keys.items()

@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from workbench import pipeline
 from workbench.errors import WorkbenchError
-from workbench.fleet._cache import Cache, digest_of, key_of, stamp_of
+from workbench.fleet._cache import Cache, digest_of, fingerprint, stamp_of
 from workbench.fleet._workers import Failure, Workers
 from workbench.io.dataset import Entry
 from workbench.machines import order_of, time_of
@@ -119,7 +119,7 @@ def plan(
         path = Path(path).resolve() if path else None
         content = digest_of([path]) if path and path.is_file() else path
         values = tuple(sorted(chosen.get(name, {}).items()))
-        key = key_of(name, content, values, libraries)
+        key = fingerprint(name, content, values, libraries)
         return Setup(name, str(path) if path else None, values, key)
 
     return [
@@ -127,7 +127,7 @@ def plan(
             entry,
             Place.of(entry.facts).key.machine or entry.file,
             setup(name, entry.facts.get("model")),
-            key_of(name, entry),
+            fingerprint(name, entry),
         )
         for entry, name in zip(entries, names, strict=True)
     ]
@@ -159,7 +159,7 @@ def without_model(job: Job) -> Job | None:
     """Return the job with no model, or None if its method needs one."""
     if get_method(job.setup.method).needs_model:
         return None
-    return replace(job, setup=replace(job.setup, model=None, key=key_of(job.setup.key, None)))
+    return replace(job, setup=replace(job.setup, model=None, key=fingerprint(job.setup.key, None)))
 
 
 def last_known(job: Job, error: WorkbenchError, store: Cache) -> dict[str, Any]:
@@ -172,7 +172,7 @@ def last_known(job: Job, error: WorkbenchError, store: Cache) -> dict[str, Any]:
 
 
 def _last_name(job: Job) -> str:
-    return key_of("last", job.machine, job.setup.method, job.entry.file)
+    return fingerprint("last", job.machine, job.setup.method, job.entry.file)
 
 
 def judge_all(
@@ -195,8 +195,10 @@ def judge_all(
 
     def slot(places: list[int]) -> tuple[str, str]:
         first = jobs[places[0]]
-        name = key_of("verdicts", first.machine, first.setup.method, first.setup.model)
-        return name, key_of(first.setup.key, [(jobs[p].name, rows[p]["digest"]) for p in places])
+        name = fingerprint("verdicts", first.machine, first.setup.method, first.setup.model)
+        return name, fingerprint(
+            first.setup.key, [(jobs[p].name, rows[p]["digest"]) for p in places]
+        )
 
     def fill(places: list[int], verdicts: list[dict[str, Any]]) -> None:
         for place, verdict in zip(places, verdicts, strict=True):
@@ -213,8 +215,8 @@ def judge_all(
         for places in stale
     )
     costs = [SECONDS_PER_MACHINE + SECONDS_PER_VERDICT * len(places) for places in stale]
-    for (own, _), verdicts in progress(workers.map(judge, items, costs, timeout), costs):
-        places = series[own[0].machine, own[0].setup]
+    for (of_series, _), verdicts in progress(workers.map(judge, items, costs, timeout), costs):
+        places = series[of_series[0].machine, of_series[0].setup]
         if isinstance(verdicts, Failure):
             verdicts = [_failed(verdicts)] * len(places)
         else:

@@ -19,7 +19,7 @@ from workbench.errors import WorkbenchError
 WORTH_A_CLUSTER = 8.0  # seconds of work; local Dask workers take about two to start
 BATCH_SECONDS = 0.5  # long beside the cost of sending a batch, and little to lose to a kill
 WORKER_BYTES = 2 * 10**9  # a worker with a long recording
-PATIENCE_SECONDS = 10  # for a scheduler to answer; a worker gets six times as long
+PATIENCE_SECONDS = 10  # A scheduler has this long to answer, and a worker six times as long.
 
 
 class Failure(NamedTuple):
@@ -107,12 +107,15 @@ class Workers(ExitStack):
         where: Any = self._scheduler
         if not where:
             # `map` finds the item that kills a worker, so Dask need not try it three more times.
-            own: dict[str, Any] = {"scheduler.allowed-failures": 1, "worker.profile.enabled": False}
+            options: dict[str, Any] = {
+                "scheduler.allowed-failures": 1,
+                "worker.profile.enabled": False,
+            }
             # Dask's default hands each freed array back to the system, which slows every task.
-            own["nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_"] = None
+            options["nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_"] = None
             # A worker that restarts slowly, as after several deaths in a row, is still ours.
-            own["deploy.lost-worker-timeout"] = "1 day"
-            self.enter_context(dask.config.set({f"distributed.{k}": v for k, v in own.items()}))
+            options["deploy.lost-worker-timeout"] = "1 day"
+            self.enter_context(dask.config.set({f"distributed.{k}": v for k, v in options.items()}))
             cluster = LocalCluster(
                 n_workers=self._count or local_workers(CPU_COUNT, MEMORY_LIMIT),
                 threads_per_worker=1,

@@ -42,7 +42,7 @@ _FORMATS = (
 )
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".lvm", ".asc", ".prn", ".tab", ".xls")
 SUFFIXES = frozenset([*TEXT_SUFFIXES, *(suffix for row in _FORMATS for suffix in row[3].split())])
-MOST_NAMED = 4  # in a note, which every verdict repeats
+MOST_NAMED = 4  # A note names few channels, since every verdict repeats it.
 _NO_RECORDING = re.compile(r"(?i)(readme|licen[cs]e|changelog|notes?|manifest)\b.*")
 
 
@@ -157,7 +157,8 @@ def _chosen(
     widest = max(found, key=lambda table: table.values.shape[::-1])
     if len(columns) == len(widest.names):
         units = [
-            split_unit(name)[1] or own for name, own in zip(columns, widest.units, strict=True)
+            split_unit(name)[1] or stated
+            for name, stated in zip(columns, widest.units, strict=True)
         ]
         named = replace(widest, names=list(columns), units=units, only_channels=False)
         found, columns = [named if table is widest else table for table in found], ()

@@ -262,13 +262,13 @@ def _notes_on(array: str, scalars: dict[str, str], holders: set[str]) -> list[No
     First come those named after it, as `fs_current` is, then those of each struct around it, and
     last those of the structs that are none of the `holders` of arrays.
     """
-    own = re.compile(rf"(?i)\b{re.escape(_spaced(array))}\b")
+    its_name = re.compile(rf"(?i)\b{re.escape(_spaced(array))}\b")
     scopes: dict[float, Notes] = defaultdict(list)
     for name, text in scalars.items():
         struct, key = name.rpartition(".")[0], _spaced(name)
         if not struct or array.startswith(f"{struct}."):
-            scopes[-math.inf if own.search(key) else -len(struct)].append(
-                [own.sub("", key).strip(), text]
+            scopes[-math.inf if its_name.search(key) else -len(struct)].append(
+                [its_name.sub("", key).strip(), text]
             )
         elif struct not in holders:
             scopes[1].append([key, text])

@@ -14,8 +14,8 @@ import numpy as np
 
 from workbench.channels import is_unit
 from workbench.io._limits import Unreadable
+from workbench.recording import DAY
 
-DAY = 86_400
 EPOCH = datetime(1970, 1, 1)
 # Spreadsheets count days from the end of 1899. These counts span the years 2000 to 2099.
 SERIAL_DAYS = (36_526, 73_051)
@@ -37,7 +37,7 @@ CODE_PAGES = ("cp1250", "cp1251", "cp1252", "cp932", "cp949", "gb18030", "big5")
 _NOT_WESTERN = re.compile(
     rb"[\x80-\xff]{3}|[\x81\x83\x8d\x8f\x90\x9d]|[\x8c\x9f\xa3\xaf\xb3\xb9][a-z]|\xf8[\xe1\xed]"
 )
-SPACES = " "  # as a separator: any run of white space
+SPACES = " "  # As a separator, this stands for any run of white space.
 SEPARATORS = (";", "\t", "|", ",")
 COMMENT_MARKS = ("#", "%", "//", "```")
 _ERRORS = ("#n/a", "#nv", "#div/0!", "#value!", "#wert!", "#ref!", "#num!", "#name?", "#null!")
@@ -262,14 +262,14 @@ def number(cell: str, decimal: str) -> float | None:
 
 def decimal_mark(numbers: Iterable[str], separator: str) -> str:
     """Return the decimal mark that these cells show, or else that their separator suggests."""
-    doubtful = []
+    ambiguous = []
     for cell in numbers:
         if reads_both_ways(cell):
-            doubtful.append(cell)
+            ambiguous.append(cell)
         elif found := re.fullmatch(r"[^.]*(\.)\d+([eE].*)?|[^,]*(,)\d+([eE].*)?", cell):
             return found[1] or found[3]
-    commas = [cell for cell in doubtful if "," in cell]
-    if commas and (separator == "," or len(commas) < len(doubtful)):
+    commas = [cell for cell in ambiguous if "," in cell]
+    if commas and (separator == "," or len(commas) < len(ambiguous)):
         raise Unreadable(
             f"has {commas[0]!r}, whose comma may mark decimals or thousands; "
             "save it with decimal points and no thousands separators."

@@ -46,9 +46,9 @@ _START = re.compile(r"(start|trigger)[ _]?(time|date)?|date|time", re.IGNORECASE
 
 CLOCK_UNIT = "clock"  # marks a column of seconds that were read from dates and times
 UNKNOWN_UNIT = "?"  # marks a column of times that only a stated rate can put into seconds
-SAME_RATE = 2e-3  # what a step that is written with three digits leaves in doubt
+SAME_RATE = 2e-3  # A step that is written with three digits gives the rate to this share.
 PROBED_ROWS = 1000
-MOSTLY = 0.9  # of the steps, which leaves room for gaps and restarts
+MOSTLY = 0.9  # This share of the steps must agree, which leaves room for gaps and restarts.
 
 _TIME_WORD = r"time|zeit|temps|tiempo|tempo|tijd|czas|čas|zaman|時間|时间|時刻|시간|время"
 TIME_NAME = re.compile(
@@ -116,11 +116,11 @@ def stated_rate(notes: Notes, decimal: str = ".") -> Stated:
     if not found:
         return Stated(source="")
     rank, rate, words = min(found, key=lambda candidate: candidate[0])
-    rivals = [other for other in found if not math.isclose(other[1], rate, rel_tol=SAME_RATE)]
-    for rival in rivals:
-        if rival[0] == rank:
-            return Stated(None, f"it gives both {words!r} and {rival[2]!r}")
-    return Stated(rate, f"{words!r} in the file", rank < 2 and not rivals)
+    conflicting = [other for other in found if not math.isclose(other[1], rate, rel_tol=SAME_RATE)]
+    for conflict in conflicting:
+        if conflict[0] == rank:
+            return Stated(None, f"it gives both {words!r} and {conflict[2]!r}")
+    return Stated(rate, f"{words!r} in the file", rank < 2 and not conflicting)
 
 
 def stated_start(notes: Notes) -> datetime | None:
@@ -153,13 +153,13 @@ def stated_for(notes: Notes, keys: re.Pattern[str], columns: list[int]) -> list[
 
 def notes_of(notes: Notes, block: int, blocks: int) -> Notes:
     """Return one block's notes, where blocks stand side by side and each repeats the keys."""
-    own = []
+    kept = []
     for row in notes:
         starts = [at for at, cell in enumerate(row) if cell == row[0]]
         if len(starts) == blocks > 1:
             row = [cell for cell in row[slice(*[*starts, None][block : block + 2])] if cell] or [""]
-        own.append(row)
-    return own
+        kept.append(row)
+    return kept
 
 
 def _statements(notes: Notes) -> Iterator[str]:
@@ -195,7 +195,7 @@ def sort_columns(values: np.ndarray, headings: list[tuple[str, str]]) -> Columns
     """Sort the columns by their names, their units and how their values run."""
     found = Columns([], [], [], [])
     for column, (name, unit) in enumerate(headings):
-        key = key_of(name)
+        key = spaced_name(name)
         x = values[column, :PROBED_ROWS]
         leading = not found.channels and not found.axes
         unnamed = bool(_UNNAMED.fullmatch(key)) and len(headings) > 1
@@ -225,12 +225,12 @@ def sort_columns(values: np.ndarray, headings: list[tuple[str, str]]) -> Columns
 
 def may_be_channel(name: str) -> bool:
     """Whether a column that holds no numbers is worth naming, as no label or status is."""
-    key = key_of(name)
+    key = spaced_name(name)
     others = (_UNNAMED, TIME_NAME, STATUS_NAME, _COUNTER)
     return key in ("x", "i", "n", "data") or not any(kind.fullmatch(key) for kind in others)
 
 
-def key_of(name: str) -> str:
+def spaced_name(name: str) -> str:
     """Return a name as the patterns here expect it: in lower case, with spaces between words."""
     return re.sub(r"[\s_.&/-]+", " ", name.lower()).strip()
 

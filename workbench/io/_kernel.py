@@ -6,7 +6,7 @@ from numba import njit, uint64
 # Powers of ten up to 1e22 are exact, and so are whole numbers up to 2⁵³, so their product is
 # rounded correctly. Beyond either, the result may differ in its last binary digit or two.
 _POWERS = np.array([float(f"1e{power}") for power in range(100)])
-_MOST_DIGITS = 19  # that 64 bits hold
+_MOST_DIGITS = 19  # This many digits fit in 64 bits.
 _NEWLINE, _RETURN, _SPACE, _PLUS, _MINUS, _ZERO, _E = b"\n\r +-0e"
 _LOWER_CASE = 0x20
 

@@ -18,13 +18,13 @@ from workbench.io._columns import (
     UNIT_KEYS,
     UNKNOWN_UNIT,
     Notes,
-    key_of,
     seconds_in,
+    spaced_name,
     stated_rate,
 )
 from workbench.io._limits import Unreadable
 
-FEW_LINES = 40  # all of them are looked at; of more, a sample from the second half
+FEW_LINES = 40  # Up to this many lines are all looked at. Of more, the second half is sampled.
 SAMPLED_LINES = 8
 TOP_LINES = 2 * FEW_LINES
 NO_NUMBERS = "has no rows of numbers; give a table with a column for each channel."
@@ -166,8 +166,8 @@ def find_headings(lines: list[str], shape: Shape) -> tuple[list[str], list[str]]
         elif len(shape.filled) < 3:  # any short note would pass for a header
             break
     # Where the last row above the data is only a setting, a row such as `Name, Ia` has the names.
-    own = [name for name in names if name and not TIME_NAME.fullmatch(key_of(name))]
-    numbered = names[0] in own and any(_cells.kind_of(name) == NUMBER for name in own)
+    channels = [name for name in names if name and not TIME_NAME.fullmatch(spaced_name(name))]
+    numbered = names[0] in channels and any(_cells.kind_of(name) == NUMBER for name in channels)
     if listed and shape.kinds[0] == NUMBER and (numbered or not any(names)):
         names = ["time" if name == listed[0] else name for name in listed]
         units = [UNKNOWN_UNIT if name == "time" else "" for name in names]
@@ -261,7 +261,7 @@ def find_layout(lines: list[str]) -> Layout:
     _check_commas(lines[max(0, first - 1) : first + FEW_LINES], shape)
     above = [line for line in lines[:first] if re.search(r"\w", line)]
     names, units = find_headings(above[-FEW_LINES:], shape)
-    units = [unit or own for unit, own in zip(units, shape.cell_units, strict=True)]
+    units = [unit or in_cells for unit, in_cells in zip(units, shape.cell_units, strict=True)]
     notes = [_note(line, shape.separator) for line in above]
     if shape.kinds[0] != NUMBER and shape.filled[0] > 1 and not any(names):
         notes += _side_notes(lines[first : first + FEW_LINES], shape)
@@ -272,7 +272,7 @@ def _heads_time(line: str) -> bool:
     """Whether this is a header that opens with time, so that all above it is a preamble."""
     found = re.match(r'"?([^\W\d][\w ]*)"?[,;\t] ?"?([^\W\d][^,;\t"]*)"?[,;\t]', line)
     return bool(
-        found and TIME_NAME.fullmatch(key_of(found[1])) and _cells.kind_of(found[2]) == TEXT
+        found and TIME_NAME.fullmatch(spaced_name(found[1])) and _cells.kind_of(found[2]) == TEXT
     )
 
 

@@ -2,11 +2,8 @@
 
 import io
 import math
-import os
 import re
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
 from typing import IO, AnyStr, NamedTuple
 
 import numpy as np
@@ -23,7 +20,6 @@ _NOTE = re.compile(rf'(?i)\n"?(#|({TOTAL})\b)'.encode())
 
 HEAD = 2**17  # bytes in which the data must begin
 PIECE = 2**20
-THREADS = min(8, os.cpu_count() or 1)
 _parsed_bytes = 0
 
 
@@ -220,19 +216,6 @@ def whole_lines(
         piece = piece.removesuffix(cut)
         ending[:] = piece[piece.rfind(b"\n", 0, -1) + 1 :], cut
         yield piece
-
-
-def in_threads(
-    parse: Callable[[bytes], Rows | None], pieces: Iterable[bytes]
-) -> Iterator[tuple[bytes, Rows | None]]:
-    """Yield each piece with its result, in order, reading only a few pieces ahead."""
-    waiting: deque[Future[tuple[bytes, Rows | None]]] = deque()
-    with ThreadPoolExecutor(THREADS) as pool:
-        for piece in pieces:
-            waiting.append(pool.submit(lambda data: (data, parse(data)), piece))
-            if len(waiting) > 2 * THREADS:
-                yield waiting.popleft().result()
-        yield from (future.result() for future in waiting)
 
 
 def _by_line(stream: IO[AnyStr], size: int) -> Iterator[AnyStr]:

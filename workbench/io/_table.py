@@ -9,15 +9,15 @@ from itertools import pairwise
 import numpy as np
 
 from workbench.io import _columns
-from workbench.io._cells import DAY, from_epoch, from_serial
+from workbench.io._cells import from_epoch, from_serial
 from workbench.io._columns import CLOCK_UNIT, SAME_RATE, Columns, Stated, heading, sort_columns
 from workbench.io._limits import Unreadable
 from workbench.io._times import Uneven, gaps_at, in_order, time_base
-from workbench.recording import GIVEN, Gap, Recording
+from workbench.recording import DAY, GIVEN, Gap, Recording
 
 STATED_IS_EXACT = 1e-4  # this near to the time column, a stated rate has the better digits
 SLOW_STEP = 0.5  # seconds. Uneven rows this far apart are operating points, not a waveform.
-FEWEST_PAIRS = 16  # that tell peak detection from chance
+FEWEST_PAIRS = 16  # It takes this many pairs of rows to tell peak detection from chance.
 CUT_SHORT = "The file was cut short, and only its whole part was read."
 
 
@@ -61,8 +61,8 @@ def by_time_base(table: Table) -> list[Table]:
         return [table]
     headings = list(zip(table.names, table.units, strict=True))
     if table.only_channels:
-        timed = int(table.units[0] == CLOCK_UNIT)
-        found = Columns([0] * timed, [], list(range(timed, len(headings))), [])
+        axes = [0] if table.units[0] == CLOCK_UNIT else []
+        found = Columns(axes, [], list(range(len(axes), len(headings))), [])
     else:
         headings = [heading(*pair) for pair in headings]
         found = sort_columns(table.values, headings)
@@ -76,19 +76,21 @@ def by_time_base(table: Table) -> list[Table]:
     parts: list[Table] = []
     taken: set[str] = set()
     for block, (first, stop) in enumerate(pairwise(edges)):
-        own = Columns(*([at for at in kind if first <= at < stop] for kind in found))
+        in_block = Columns(*([at for at in kind if first <= at < stop] for kind in found))
         notes = _columns.notes_of(table.notes, block, len(edges) - 1)
-        labels = _labels(table, found.channels if notes == table.notes else own.channels, notes)
-        for number, column in enumerate(own.channels, len(taken) + 1):
+        labels = _labels(
+            table, found.channels if notes == table.notes else in_block.channels, notes
+        )
+        for number, column in enumerate(in_block.channels, len(taken) + 1):
             name = names[column] or labels[column][0] or f"channel {number}"
             while name in taken:
                 name = f"{name} #{number}"
             taken.add(name)
             names[column], units[column] = name, units[column] or labels[column][1]
         stated = _columns.stated_rate(notes, table.decimal) if between and notes else table.stated
-        part = replace(table, names=names, units=units, stated=stated, columns=own)
+        part = replace(table, names=names, units=units, stated=stated, columns=in_block)
         if twin := next((other for other in parts if _keeps_pace(part, other)), None):
-            for joined, more in zip(twin.columns, own, strict=True):
+            for joined, more in zip(twin.columns, in_block, strict=True):
                 joined += more
         else:
             parts.append(part)
@@ -173,10 +175,10 @@ def renamed(recording: Recording, columns: Sequence[str]) -> Recording:
     return replace(recording, channels=tuple(name for name, _ in pairs), units=units)
 
 
-def contradicted(own: float, given: float) -> Unreadable:
+def contradicted(stated: float, given: float) -> Unreadable:
     """Return the error for a rate that contradicts the source's own."""
     return Unreadable(
-        f"has its own time base of {own:.8g} Hz, but the rate given is {given:g} Hz; "
+        f"has its own time base of {stated:.8g} Hz, but the rate given is {given:g} Hz; "
         "leave the rate out, or correct it."
     )
 
@@ -195,9 +197,9 @@ def _filled_rows(table: Table, given: float | None) -> slice | np.ndarray:
 def _counted(table: Table, counters: list[int], rate: float) -> Table:
     """Return a table that has no times, with a gap wherever its sample counter skips."""
     counts = table.values[counters[0]] if counters else np.zeros(1)
-    for at in table.seams or np.flatnonzero(counts[1:] < counts[:-1]) + 1:
+    if len(restarts := table.seams or np.flatnonzero(counts[1:] < counts[:-1]) + 1):
         raise Unreadable(
-            f"restarts at sample {at + 1:,} and has no times that join the parts; "
+            f"restarts at sample {restarts[0] + 1:,} and has no times that join the parts; "
             "save each run as a file of its own."
         )
     return replace(table, gaps=gaps_at(counts / rate, rate)) if counters else table

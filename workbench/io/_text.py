@@ -7,7 +7,6 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime, time, timedelta
-from functools import partial
 from itertools import chain, groupby
 from pathlib import Path
 from typing import IO, cast
@@ -25,7 +24,6 @@ from workbench.io._rows import (
     Note,
     Rows,
     decoded,
-    in_threads,
     not_a_number,
     parse_any,
     parse_regular,
@@ -34,12 +32,15 @@ from workbench.io._rows import (
 )
 from workbench.io._table import Table, unread
 from workbench.io._times import late_starts
+from workbench.support.running import cores, in_parallel
 
 CAPTURE_MARK = "# format: workbench capture"
 MILLISECONDS = re.compile(r"(?i)ms|msec|milli(seconds?|tm)")
-FEWEST_ROWS = 4  # that tell a table among words from a text with the odd number
+# It takes this many rows to tell a table among words from a text with the odd number.
+FEWEST_ROWS = 4
 WIDEST = 256  # columns. A wider table with no header and fewer rows has a channel in each row.
 
+MOST_THREADS = 8
 MARK = "LabVIEW Measurement"
 # Delta_X may have three digits only, so a segment's length is no better known than this share.
 SLACK = 0.01
@@ -88,9 +89,8 @@ def parse_text(stream: IO[bytes], size: int, encoding: str | None) -> list[Table
 
 def _parsed(pieces: Iterable[bytes], layout: Layout, encoding: str, size: int) -> Iterator[Rows]:
     line = layout.first_line + 1
-    quick = partial(parse_regular, layout=layout, size=size)
-    results = in_threads(quick, pieces) if size > 4 * PIECE else ((p, quick(p)) for p in pieces)
-    for piece, rows in results:
+    threads = min(cores(), MOST_THREADS) if size > 4 * PIECE else 1
+    for piece, rows in in_parallel(lambda p: (p, parse_regular(p, layout, size)), pieces, threads):
         rows = rows or parse_any(decoded(piece, encoding), layout, line)
         line += rows.lines
         yield rows

@@ -12,7 +12,7 @@ JUMP = 1.5  # usual steps: halfway to one missing sample
 NEIGHBOURS = 32  # samples on each side that must confirm a jump
 FEW_JUMPS = 10  # more, evenly spread, come from rounding
 STRAY = 0.6  # steps: a little more than rounding moves a time
-WANDER = 0.005  # of the duration: how far a software timer may stray from an even pace
+WANDER = 0.005  # A software timer may stray from an even pace by this share of the duration.
 CRYSTAL = 3e-5  # a sample clock's usual error, within which a rate is its nominal one
 LOOSEST_ROUNDING = 2e-3
 FITTED_POINTS = 2**12
@@ -56,7 +56,8 @@ def time_base(
     forward = np.sort(steps[steps > 0])
     usual = forward[(len(forward) - 1) // 2] if len(forward) else times[-1] - times[0]
     odd = _where(times, lambda step: (step < 0) | (step > JUMP * usual))
-    for at in odd[times[odd + 1] < times[odd]][:1]:
+    if len(backwards := odd[times[odd + 1] < times[odd]]):
+        at = backwards[0]
         raise Unreadable(
             f"restarts at sample {at + 2:,}, where time goes back from {times[at] * unit:.9g} "
             f"to {times[at + 1] * unit:.9g} s; save each run as a file of its own, in time order."
@@ -107,9 +108,9 @@ def late_starts(starts: Mapping[int, float], rate: float, slack: float) -> tuple
     rows, seconds = np.array(sorted((row, at) for at, row in firsts.items())).reshape(-1, 2).T
     lengths = np.diff(rows) / rate
     lost = np.diff(seconds) - lengths
-    for row in rows[1:][lost < -lengths / 2][:1]:
+    if len(early := rows[1:][lost < -lengths / 2]):
         raise Unreadable(
-            f"restarts at sample {row + 1:,.0f}, where a segment begins before the last has "
+            f"restarts at sample {early[0] + 1:,.0f}, where a segment begins before the last has "
             "ended; save each run as a file of its own."
         )
     # Segments that overlap show how far the stamps jitter.

@@ -118,9 +118,9 @@ def _text(name: str, text: str) -> str:
 
 
 def _number(name: str, unit: str, text: str, decimal: str) -> float | Unreadable:
-    bare, own = _cells.peel_unit(text)
+    bare, in_cell = _cells.peel_unit(text)
     measured = name in NUMBER_COLUMNS or any(name in pair for pair in _SPANS)
-    size = unit_size(name, own or unit) if measured else 1
+    size = unit_size(name, in_cell or unit) if measured else 1
     # Rates and speeds run to thousands, and wear and the like to three decimals.
     large = name in ("rate", "speed") and size == 1
     if large and _cells.reads_both_ways(bare) and not decimal:
@@ -183,8 +183,9 @@ def as_cell(value: Any, decimal: str = ".") -> str:
         return str(value)
     if isinstance(value, Real):
         text = repr(float(value)).removesuffix(".0")
-        # A fourth decimal keeps 1.250 from being read as thousands.
-        return (text + "0" * _cells.reads_both_ways(text)).replace(".", decimal or ",")
+        if _cells.reads_both_ways(text):
+            text += "0"  # A fourth decimal keeps 1.250 from being read as thousands.
+        return text.replace(".", decimal or ",")
     return as_text(str(value))
 
 

@@ -63,9 +63,9 @@ class Sheet:
         row = [_clean(cell) for cell in below[0]]
         filled = [cell for cell in row if cell not in ("", "-")]
         # A student called Ma in section A is no row of units.
-        own = "".join(row[self.required : self.required + 1]).strip("[]()-")
+        required_cell = "".join(row[self.required : self.required + 1]).strip("[]()-")
         units = (is_unit(cell) or re.fullmatch(r"[\[(].*[\])]", cell) for cell in filled)
-        if filled and all(units) and own not in filled:
+        if filled and all(units) and required_cell not in filled:
             return [cell.strip("[]()-") for cell in row]
         return []
 

@@ -129,7 +129,8 @@ class SelfOrganizingMap(ClusterMixin, TransformerMixin, BaseEstimator):
 
     def _checked(self, X: Any, *, reset: bool) -> np.ndarray:
         samples = validate_data(self, X, reset=reset, dtype=float, ensure_all_finite=False)
-        for row, column in np.argwhere(~np.isfinite(samples))[:1]:
+        if not np.isfinite(samples).all():
+            row, column = np.argwhere(~np.isfinite(samples))[0]
             name = getattr(self, "feature_names_in_", range(samples.shape[1]))[column]
             raise WorkbenchError(
                 f"Row {row}, column {name} is NaN or inf, which would spread to every unit; "

@@ -104,10 +104,10 @@ class Grid:
 
         A unit with none follows the nearest one in its cluster that has, within `reach`.
         """
-        own, apart = votes(units, labels, len(self)), self.distances(self.weights)
-        allowed = (own != "") & (clusters[:, None] == clusters) & (apart <= reach)
+        voted, apart = votes(units, labels, len(self)), self.distances(self.weights)
+        allowed = (voted != "") & (clusters[:, None] == clusters) & (apart <= reach)
         nearest = np.where(allowed, apart, np.inf).argmin(axis=1)
-        return np.where(allowed.any(axis=1), own[nearest], "")
+        return np.where(allowed.any(axis=1), voted[nearest], "")
 
 
 def votes(places: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:

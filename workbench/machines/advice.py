@@ -70,20 +70,24 @@ def _on_trends(series: Series, method: Method) -> Iterator[tuple[tuple[str, str]
 
     A mild fault that is about to be severe gets the severe advice.
     """
-    own, grade = method.concern("").advice, series.standings[0].verdict
-    if grade == SEVERE or math.isinf(own[HEALTHY].days) or not series.is_ordered:
+    by_grade, grade = method.concern("").advice, series.standings[0].verdict
+    if grade == SEVERE or math.isinf(by_grade[HEALTHY].days) or not series.is_ordered:
         return
-    level, due = (1, own[MILD].days) if grade == MILD else (0, own[HEALTHY].days)
+    level, due = (1, by_grade[MILD].days) if grade == MILD else (0, by_grade[HEALTHY].days)
     for trend in series.trends:
         # Far under its first edge, an indicator moves with the noise.
         if level >= len(trend.now.edges) or trend.now.level < -1:
             continue
         if (days := trend.days_to(level)) > due:
             continue
-        wait = max(min(days // 2, RISING_DAYS), own[SEVERE].days) if days or level else RISING_DAYS
+        wait = (
+            max(min(days // 2, RISING_DAYS), by_grade[SEVERE].days)
+            if days or level
+            else RISING_DAYS
+        )
         yield (method.name, trend.indicator.label), Advice(_outlook(trend, level, days), wait)
         if series.verdict.verdict == MILD and (trend.is_climbing or not days):
-            yield (method.name, ""), own[SEVERE]
+            yield (method.name, ""), by_grade[SEVERE]
 
 
 def _outlook(trend: Trend, level: int, days: float) -> str:

@@ -60,8 +60,8 @@ class Series:
             return []
         # The fault's own indicator means something only in a recording that got a grade.
         graded = [reading for reading in self.history if reading.verdict in GRADES]
-        own, others = self.method.indicator, self.method.indicators[1:]
-        found = [Trend.of(own, graded), *(Trend.of(each, self.history) for each in others)]
+        main, others = self.method.indicator, self.method.indicators[1:]
+        found = [Trend.of(main, graded), *(Trend.of(each, self.history) for each in others)]
         return sorted(filter(None, found), key=lambda trend: -trend.urgency)
 
     @property

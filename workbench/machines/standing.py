@@ -20,7 +20,8 @@ from workbench.verdicts import (
 __all__ = ["Standing", "finding_standing", "sightings", "standing"]
 
 OUT_OF_DATE = timedelta(days=365)  # the longest usual interval between a plant's surveys
-_PREVAILING = (SEVERE, MILD, ERROR, HEALTHY, CANNOT_TELL)  # among recordings of one occasion
+# Among recordings of one occasion, the first of these prevails.
+_PREVAILING = (SEVERE, MILD, ERROR, HEALTHY, CANNOT_TELL)
 
 
 @dataclass(frozen=True)

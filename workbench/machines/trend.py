@@ -17,8 +17,9 @@ LOOK_AHEAD_DAYS = 30  # a machine is ranked by where its pace would take it in t
 # second changes the advice. They are assumed.
 STEADY, CLIMBING = 0.1, 1 / 3
 RECENT = 5  # samples, among which a climb begins
-MULTIPLES = (2.0, 4.0)  # of its first level, which are the edges of an indicator with no scale
-ONE_VISIT = timedelta(hours=1)  # within which a difference gives no pace
+# An indicator with no scale has its edges at these multiples of its first level.
+MULTIPLES = (2.0, 4.0)
+ONE_VISIT = timedelta(hours=1)  # Readings that are closer together than this give no pace.
 ABOUT_A_DAY = timedelta(hours=20)  # the pace is taken over this time or more, where there is that
 
 

@@ -22,7 +22,7 @@ from workbench.verdicts import GRADES
 __all__ = ["Model", "load_model", "versions"]
 
 FORMAT_VERSION = 3
-MAX_BYTES = 256 * 2**20  # after decompression
+MAX_BYTES = 256 * 2**20  # A model may unpack to this size.
 _MEMBER = "model.json"
 _LIBRARIES = (
     *("fault-workbench", "numpy", "scipy", "pandas", "scikit-learn", "tensorflow"),

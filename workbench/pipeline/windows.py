@@ -25,9 +25,10 @@ Job = Callable[[], Iterator[Piece]]
 
 START = "window_start"  # the column that parts a file's facts from its features
 PATIENCE = 2.0  # seconds of work, after which it pays to start other processes
-BATCHES = 20  # that the jobs of that time would fill, which makes one worth sending
-FILES_EACH = 4  # for each worker, from which whole files are shared out
-MOST_WINDOWS = 1_000_000  # of one recording
+# A batch that is worth sending holds this many times fewer jobs than were done in that time.
+BATCHES = 20
+FILES_EACH = 4  # Whole files are shared out once there are this many for each worker.
+MOST_WINDOWS = 1_000_000  # One recording may give this many windows.
 
 
 def measure_windows(
@@ -53,7 +54,7 @@ def measure_windows(
         for place, row in chain.from_iterable(_done(function, jobs, workers)):
             advance(not rows[place])
             rows[place].append(row)
-    return [pd.DataFrame(own) for own in rows]
+    return [pd.DataFrame(of_entry) for of_entry in rows]
 
 
 def _pieces(place: int, entry: Entry, window: float | None, step: float | None) -> Iterator[Piece]:

@@ -147,10 +147,10 @@ class Marks:
         area = (np.asarray(glyph["size"], float) * POINTS_PER_PIXEL) ** 2
         fill, edge = glyph.colours("fill"), glyph.colours("line")
         for shape in np.unique(shapes):
-            own = shapes == shape
-            look = {"c": edge[own]} if shape in "+x_" else {"fc": fill[own], "ec": edge[own]}
+            alike = shapes == shape
+            look = {"c": edge[alike]} if shape in "+x_" else {"fc": fill[alike], "ec": edge[alike]}
             drawn = self.axes.scatter(
-                x[own], y[own], area[own], marker=shape, lw=glyph.width, **look
+                x[alike], y[alike], area[alike], marker=shape, lw=glyph.width, **look
             )
         return drawn
 

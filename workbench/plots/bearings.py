@@ -21,7 +21,7 @@ from workbench.verdicts import MILD
 __all__ = ["evidence", "vibration_evidence"]
 
 POINTS = 1600
-SHOWN_ORDERS = 12  # of the shaft, in a spectrum of the velocity
+SHOWN_ORDERS = 12  # A spectrum of the velocity shows at least this many orders of the shaft.
 
 
 def evidence(

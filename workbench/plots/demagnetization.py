@@ -19,6 +19,7 @@ from workbench.pages import COLOURS, INK, MARKERS, SERIES
 from workbench.pipeline import diagnose
 from workbench.pipeline.model import Model
 from workbench.plots.theme import FONT, grade_lines, styled
+from workbench.recording import DAY
 from workbench.verdicts import CANNOT_TELL, GRADES, SEVERE
 
 __all__ = [
@@ -34,8 +35,7 @@ __all__ = [
     "steps",
 ]
 
-MOST_POINTS = 600  # of each kind in a figure
-DAY = 86_400  # seconds
+MOST_POINTS = 600  # A figure draws at most this many points of each kind.
 _DISTANCE = "Distance (code units)"
 _SYMBOLS_3D = {"triangle": "diamond"}  # Plotly has no triangle in 3-D
 _LOSS = hv.Dimension("loss", label="Flux loss (%)")
@@ -125,8 +125,8 @@ def operating_map(fitted: Model, judged: pd.DataFrame, diagnosis: Diagnosis) -> 
     load_signal = load_signal_of(model.scales)
     speed, load = (heading(judged, name) for name in ("speed", load_signal))
     if load_signal == "power":
-        usual = (speed, load) == ("Speed (rpm)", "Power (W)")
-        load = "Power ÷ speed" + " (N m)" * usual
+        in_si_units = (speed, load) == ("Speed (rpm)", "Power (W)")
+        load = "Power ÷ speed (N m)" if in_si_units else "Power ÷ speed"
     axes = [hv.Dimension("speed", label=speed), hv.Dimension("load", label=load)]
     parts = []
     for cleared, name, colour in (

@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 
 __all__ = ["hilbert_spectrum", "modes_and_spectra", "recovered_bursts"]
 
-POINTS = 900  # of each row
+POINTS = 900  # Each row is thinned to this many points.
 ROW_PIXELS, FRAME_PIXELS = 46, 90
-FILL = 0.9  # of a row's height
-DEPTH_DB = 40  # of the Hilbert spectrum's colour scale
+FILL = 0.9  # A curve fills this share of its row's height.
+DEPTH_DB = 40  # The Hilbert spectrum's colour scale spans this range.
 
 
 class _Row(NamedTuple):

@@ -32,11 +32,11 @@ def with_patience(script: str) -> str:
 def drop_widths(figure: Any) -> None:
     """Remove the width that hvplot gives each part. Any width, even None, fixes the figure's."""
     for part in figure.traverse(specs=[hv.Element, hv.NdOverlay, hv.Overlay]):
-        own = dict(part.opts.get(backend="bokeh", defaults=False).kwargs)
-        if "width" in own:
-            del own["width"]
+        options = dict(part.opts.get(backend="bokeh", defaults=False).kwargs)
+        if "width" in options:
+            del options["width"]
             part.id = None  # drops its options, and leaves those of its own parts
-            part.opts(**own)
+            part.opts(**options)
 
 
 class Hexagons(hv.Points):

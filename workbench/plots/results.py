@@ -130,13 +130,13 @@ def sweep_lines(summary: pd.DataFrame, names: list[str], title: str) -> Any:
     place, ticks = pd.factorize(labels)
     rows = summary.assign(x=summary[names[0]] if numeric else place).sort_values("x")
     layers = []
-    for colour, (name, own) in zip(cycle(SERIES), rows.groupby("score", sort=False)):
-        spread = own["spread"].fillna(0)
-        ends = (own["x"], own["mean"] - spread, own["x"], own["mean"] + spread)
+    for colour, (name, points) in zip(cycle(SERIES), rows.groupby("score", sort=False)):
+        spread = points["spread"].fillna(0)
+        ends = (points["x"], points["mean"] - spread, points["x"], points["mean"] + spread)
         layers += [
-            hv.Curve(own, "x", "mean").opts(color=colour, line_width=1.5),
+            hv.Curve(points, "x", "mean").opts(color=colour, line_width=1.5),
             hv.Segments(ends, ["x", "mean", "x1", "y1"]).opts(color=colour),
-            hv.Scatter(own, "x", "mean", label=name).opts(color=colour, size=7, padding=0.1),
+            hv.Scatter(points, "x", "mean", label=name).opts(color=colour, size=7, padding=0.1),
         ]
     axes: dict[str, Any] = {} if numeric else {"xticks": list(enumerate(ticks))}
     axes |= {"xlabel": ", ".join(names), "ylabel": "Score, with its spread over seeds"}

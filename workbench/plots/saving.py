@@ -26,9 +26,9 @@ from workbench.support.files import replacing
 __all__ = ["as_matplotlib", "save_figure"]
 
 FORMATS = ("pdf", "svg", "png")
-COLUMN_MM = 90  # of a two-column journal; 190 spans both
-MM_PER_PIXEL = 0.17  # of a figure's height on the screen, at one column's width
-LETTERS_PER_INCH = 16  # of a legend, with room left for the axis
+COLUMN_MM = 90  # A two-column journal's column is this wide, and 190 mm spans both.
+MM_PER_PIXEL = 0.17  # At one column's width, a pixel of height on the screen prints this high.
+LETTERS_PER_INCH = 16  # This many letters of a legend fit an inch, with room for the axis.
 _STYLE: Any = {
     "font.size": 7,
     "axes.titlesize": 8,

@@ -22,7 +22,8 @@ __all__ = ["plot_signals", "plot_spectrogram", "plot_spectrum", "thin"]
 
 POINTS = 2400  # a minimum and a maximum for each pixel of a wide figure
 MOST_PANELS = 8
-SPECTRUM_DEPTH = 1e-7  # of the highest peak: below any converter's noise
+# The axis stops at this share of the highest peak, below any converter's noise.
+SPECTRUM_DEPTH = 1e-7
 SPECTROGRAM_DEPTH_DB = 100
 Range = tuple[float, float] | None
 

@@ -46,8 +46,8 @@ hv.opts.defaults(
     *(kind(color=hv.Cycle()) for kind in (hv.opts.Curve, hv.opts.Scatter, hv.opts.Points)),
     *(kind(color=hv.Cycle()) for kind in (hv.opts.Bars, hv.opts.Area, hv.opts.Histogram)),
 )
-LEGEND_HEIGHT = 20  # of a row
-LEGEND_COLUMNS = 4  # that fit a phone
+LEGEND_HEIGHT = 20  # Each row of a legend takes this many pixels.
+LEGEND_COLUMNS = 4  # This many entries fit side by side on a phone.
 
 
 def styled(figure: Any, *, height: int = 320, **options: Any) -> Any:

@@ -31,8 +31,8 @@ __all__ = [
     "wear_curves",
 ]
 
-MOST_TOOLS = 24  # side by side in one figure
-MOST_POINTS = 600  # of each state in a scatter
+MOST_TOOLS = 24  # One figure shows this many tools side by side.
+MOST_POINTS = 600  # A scatter draws at most this many points of each state.
 KINDS = {
     "J-EEMD": (SERIES[1], "circle"),
     "level": (INK, "square"),
@@ -55,10 +55,10 @@ def mode_features(cuts: pd.DataFrame, channels: Sequence[str]) -> Any:
     panels = []
     for channel in channels:
         layers = []
-        for state, own in cuts.groupby("state", sort=False):
+        for state, part in cuts.groupby("state", sort=False):
             hz, ratio = (
-                own.reindex(columns=[f"{channel}:{kind}_{n + 1}" for n in range(MODES)])
-                .to_numpy()[:: MODES * len(own) // MOST_POINTS + 1]
+                part.reindex(columns=[f"{channel}:{kind}_{n + 1}" for n in range(MODES)])
+                .to_numpy()[:: MODES * len(part) // MOST_POINTS + 1]
                 .ravel()
                 for kind in ("gravity_hz", "energy")
             )
@@ -83,10 +83,10 @@ def median_features(cuts: pd.DataFrame, channels: Sequence[str]) -> pd.DataFrame
         (
             channel,
             state or "unknown",
-            *own.reindex(columns=[f"{channel}:{name}" for name in PAPER]).median(),
+            *part.reindex(columns=[f"{channel}:{name}" for name in PAPER]).median(),
         )
         for channel in channels
-        for state, own in cuts.groupby("state", sort=False)
+        for state, part in cuts.groupby("state", sort=False)
     ]
     return pd.DataFrame(rows, columns=["Channel", "State", *headings]).round(3)
 
@@ -122,13 +122,13 @@ def wear_curves(cuts: pd.DataFrame, limit: float) -> Any:
     by_tool = cuts.groupby(tool)
     place = tool + 0.85 * (by_tool.cumcount() + 0.5) / by_tool["tool"].transform("size")
     cuts = cuts.assign(place=place.round(4))[tool < MOST_TOOLS]
-    tools = [own for _, own in cuts.dropna(subset="estimate").groupby(tool)]
+    tools = [life for _, life in cuts.dropna(subset="estimate").groupby(tool)]
     bands = [
-        (np.r_[own["place"], own["place"][::-1]], np.r_[own["low"], own["high"][::-1]])
-        for own in tools
+        (np.r_[life["place"], life["place"][::-1]], np.r_[life["low"], life["high"][::-1]])
+        for life in tools
     ]
     # A NaN lifts the pen between tools.
-    line = np.vstack([np.r_[own[["place", "estimate"]], [[np.nan] * 2]] for own in tools])
+    line = np.vstack([np.r_[life[["place", "estimate"]], [[np.nan] * 2]] for life in tools])
     read = cuts[["place", "reading", "file"]].dropna().rename(columns={"reading": "wear"})
     ends = [(0, limit), (len(tools), limit)]
     layers = [
@@ -140,8 +140,8 @@ def wear_curves(cuts: pd.DataFrame, limit: float) -> Any:
         hv.Curve(ends, label="limit").opts(color=COLOURS[SEVERE], **_DASHED),
     ]
     names = [
-        (int(own["place"].iloc[0]) + 0.425, str(own["group"].iloc[0]) if "group" in own else "")
-        for own in tools
+        (int(life["place"].iloc[0]) + 0.425, str(life["group"].iloc[0]) if "group" in life else "")
+        for life in tools
     ]
     shown = f" (the first {MOST_TOOLS} tools)" if tool.max() >= MOST_TOOLS else ""
     return styled(
@@ -181,8 +181,8 @@ def evidence(entry: Entry, history: pd.DataFrame, model: "Model | None", setting
         *grade_lines(*settings.edges),
         limit.opts(color=INK, line_dash="dotted", line_width=2),
     ]
-    for verdict, own in rows.groupby("verdict"):
-        marks = hv.Scatter(own, axes[0], ["wear_mm", "file"], label=verdict)
+    for verdict, part in rows.groupby("verdict"):
+        marks = hv.Scatter(part, axes[0], ["wear_mm", "file"], label=verdict)
         layers.append(
             marks.opts(color=COLOURS[verdict], marker=MARKERS[verdict], size=9, tools=["hover"])
         )

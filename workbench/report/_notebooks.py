@@ -28,11 +28,11 @@ class Notebook:
     @property
     def kinds(self) -> dict[str, type]:
         """The type of everything that `-p` may set."""
-        own = {name: line.kind for name, line in self.parameters.items()}
-        if not (self.method and "settings" in own):
-            return own
-        del own["settings"]
-        return get_method(self.method).setting_types | own
+        declared_kinds = {name: line.kind for name, line in self.parameters.items()}
+        if not (self.method and "settings" in declared_kinds):
+            return declared_kinds
+        del declared_kinds["settings"]
+        return get_method(self.method).setting_types | declared_kinds
 
 
 def shipped_notebooks() -> dict[str, Path]:
@@ -58,13 +58,13 @@ def open_notebook(name: str | os.PathLike[str]) -> Notebook:
         raise WorkbenchError(f"There is no notebook {path}; check the path.")
     try:
         content = json.loads(path.read_bytes())
-        own = content["metadata"].get("workbench", {})
+        about = content["metadata"].get("workbench", {})
         parameters = declared(content["cells"])
     except (ValueError, LookupError, TypeError, AttributeError, SyntaxError) as error:
         raise WorkbenchError(
             f"{path} is no notebook, or its parameters cell is not Python ({error}); mend it."
         ) from error
-    simulated_only = frozenset(own.get("simulated_only", ()))
+    simulated_only = frozenset(about.get("simulated_only", ()))
     return Notebook(
-        name, path, parameters, own.get("method", ""), own.get("edition", 0), simulated_only
+        name, path, parameters, about.get("method", ""), about.get("edition", 0), simulated_only
     )

@@ -38,9 +38,9 @@ class Run:
     @property
     def injected(self) -> dict[str, Any]:
         """The parameters as the notebook takes them, with the settings that it lacks in one."""
-        own = {k: v for k, v in self.parameters.items() if k in self.notebook.parameters}
-        settings = {k: v for k, v in self.parameters.items() if k not in own}
-        return own | {"settings": settings} if settings else own
+        declared = {k: v for k, v in self.parameters.items() if k in self.notebook.parameters}
+        settings = {k: v for k, v in self.parameters.items() if k not in declared}
+        return declared | {"settings": settings} if settings else declared
 
 
 def write_reports(

@@ -96,10 +96,10 @@ def sweep(
 
 
 def _check_applies(run: Run, grid: Mapping[str, Any]) -> None:
-    for name in grid.keys() & run.notebook.simulated_only if run.parameters.get("data") else ():
+    if run.parameters.get("data") and (idle := grid.keys() & run.notebook.simulated_only):
         raise WorkbenchError(
-            f"{name} changes only the simulated machine of {run.notebook.name}, so with --data "
-            "every run would be the same; sweep another parameter, or leave out --data."
+            f"{min(idle)} changes only the simulated machine of {run.notebook.name}, so with "
+            "--data every run would be the same; sweep another parameter, or leave out --data."
         )
 
 

@@ -20,16 +20,15 @@ from workbench.methods import Method, get_method
 from workbench.pages import render
 from workbench.pipeline.feature_tables import feature_table
 from workbench.pipeline.model import versions
-from workbench.recording import Recording
+from workbench.recording import DAY, Recording
 from workbench.support.outputs import Outputs
 from workbench.verdicts import CANNOT_TELL, ERROR, HEALTHY, WORST_FIRST, worst_of
 
 __all__ = ["condition_page", "condition_report", "write_condition_report"]
 
-MOST_MACHINES = 10  # that a folder's report goes into, after its table of every file
+MOST_MACHINES = 10  # After its table of every file, a folder's report goes into this many machines.
 MOST_PRINTED = 100  # rows of that table
 MOST_CHANNELS = 12
-DAY = 86_400  # seconds
 _DRAWING = Lock()  # HoloViews keeps every figure's options in one store, which threads share
 # What marks a remedy as meant for whoever runs the program, and not for the report's reader.
 _FOR_THE_OPERATOR = re.compile(r"--[a-z]|-p \w|`|\w=\w|\b(manifest|model|fit|column|rename)\b")

@@ -131,7 +131,7 @@ def _score_notes(method: str, evaluation: Evaluation) -> list[str]:
             f"{get_method(method).indicator.label} is off by {score['error']:.3f} on average, and "
             f"the interval holds {percent(score['coverage'])} of the readings."
         )
-    rival = name != "baseline" and "baseline" in scores.index
-    if rival and not evaluation.beats(name, "baseline"):
+    compared = name != "baseline" and "baseline" in scores.index
+    if compared and not evaluation.beats(name, "baseline"):
         notes.append("On this data it does not clearly beat the baseline.")
     return notes

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-ORDER = 32  # of the predictor, which can continue half as many tones
+ORDER = 32  # A predictor of this order can continue half as many tones.
 STEPS = 128  # the most that are predicted; a longer extension takes longer steps
 FITTED_STEPS = 512
+MEMORY = 256  # A sample's weight in the fit falls by a factor e over this many.
 
 
 def extended(x: np.ndarray, pad: int) -> np.ndarray:
@@ -33,11 +34,14 @@ def _burg(series: np.ndarray, order: int) -> np.ndarray:
     """Return each end's weights for the past values, latest first, from ends × steps × phases."""
     forward = backward = series
     weights = np.zeros((len(series), 0))
+    # The latest samples count most, so that a line whose frequency moves is continued as it ends.
+    _, steps, phases = series.shape
+    recent = np.exp(np.arange(-steps, 0) / max(MEMORY / phases, 1))[:, None]
     for _ in range(order):
-        forward, backward = forward[:, 1:], backward[:, :-1]
-        power = (forward**2 + backward**2).sum(axis=(1, 2))
+        forward, backward, recent = forward[:, 1:], backward[:, :-1], recent[1:]
+        power = (recent * (forward**2 + backward**2)).sum(axis=(1, 2))
         # The small term stops a perfect prediction from going on to fit its rounding errors.
-        k = (2 * (forward * backward).sum(axis=(1, 2)) / (power + 1e-14))[:, None]
+        k = (2 * (recent * forward * backward).sum(axis=(1, 2)) / (power + 1e-14))[:, None]
         weights = np.hstack([weights - k * weights[:, ::-1], k])
         forward, backward = forward - k[..., None] * backward, backward - k[..., None] * forward
     return weights

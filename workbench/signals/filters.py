@@ -1,7 +1,8 @@
 """Filtering, converting, demodulating and resampling a recording.
 
 Each works on every unbroken stretch of every channel by itself, so nothing crosses a gap or a
-missing sample. A stretch is first continued past its ends by linear prediction.
+missing sample. A stretch is first continued past its ends by linear prediction. A speed or a
+tachometer that lies beside other channels is not filtered, so that orders can still be tracked.
 """
 
 from __future__ import annotations
@@ -9,22 +10,33 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from workbench.channels import unit_change
+from workbench.channels import role_of, shaft_channels, unit_change
 from workbench.errors import WorkbenchError, check_rate
 from workbench.signals._ends import extended
 
 if TYPE_CHECKING:
     from workbench.recording import Recording
+    from workbench.signals.spectra import Spectrum
 
-__all__ = ["convert", "envelope", "filtered", "resample", "sample_at"]
+__all__ = [
+    "checked_band",
+    "convert",
+    "envelope",
+    "filtered",
+    "lowest_hz",
+    "resample",
+    "sample_at",
+    "unit_changes",
+]
 
-RING_PERIODS = 6  # of a filter's slowest edge, in which a fourth-order response dies to 1e-6
-LOWEST_HZ = 2.0  # of ISO 20816's widest band, under which integration only amplifies drift
-FLAT = 0.9  # of the new half rate, up to which resampling changes no amplitude
+# A fourth-order response dies to 1e-6 in this many periods of the filter's slowest edge.
+RING_PERIODS = 6
+LOWEST_HZ = 2.0  # ISO 20816's widest band begins here. Under it, integration only amplifies drift.
+FLAT = 0.9  # Resampling changes no amplitude up to this share of the new half rate.
 OVERSAMPLING = 6  # points to a cycle at the top of the band, where a cubic spline errs by -56 dB
 MOST_SAMPLES = 2**30
 CHUNK = 4096  # samples at a time, so that the work stays in the processor's cache
@@ -41,7 +53,7 @@ def filtered(
     The gain is that of a Butterworth filter run forwards and backwards, 1 / (1 + Ω^(2 order)),
     so it is 1/2 at each edge. Away from the ends, that equals SciPy's `sosfiltfilt`.
     """
-    gain, pad = _band(recording, low, high, order)
+    gain, pad = _band(recording, (low, high), order)
     return _each_stretch(recording, lambda x: _through(x, gain, pad))
 
 
@@ -51,8 +63,7 @@ def envelope(recording: Recording, band_hz: tuple[float, float] | None = None) -
     A (1 + m cos 2πft) sin 2πFt gives A (1 + m cos 2πft). The signal is first filtered to
     `band_hz` as `filtered` does it, or else only loses its mean.
     """
-    low, high = band_hz or (None, None)
-    gain, pad = _band(recording, low, high, 4)
+    gain, pad = _band(recording, (None, None) if band_hz is None else band_hz)
     return _each_stretch(recording, lambda x: _through(x - x.mean(), gain, pad, analytic=True))
 
 
@@ -71,15 +82,10 @@ def convert(
         The unit of channels that state none.
     low
         Integration drops what lies under this many Hz, as `filtered` would. The default is 2 Hz,
-        or a 500th of a rate under 1 kHz, but at least two cycles of the recording.
+        or a 500th of a rate under 1 kHz, but at least two cycles of the recording. A stretch that
+        is shorter than one such cycle becomes NaN.
     """
-    changes = [unit_change(own or assume, unit) for own in recording.units]
-    if not any(changes):
-        stated = ", ".join(sorted({own or "no unit" for own in recording.units}))
-        raise WorkbenchError(
-            f"No channel of {recording.origin} can be turned into {unit!r}, as it has {stated}; "
-            'name a unit of the same kind, or give the present one as in assume="g".'
-        )
+    changes = unit_changes(recording, unit, assume)
     samples = recording.samples.copy()
     for row, change in enumerate(changes):
         if change:
@@ -87,8 +93,39 @@ def convert(
         if change and change.derivatives:
             channel = replace(recording[recording.channels[row]], samples=samples[row])
             samples[row] = _differentiated(channel, change.derivatives, low).samples
-    units = [unit if change else own for change, own in zip(changes, recording.units, strict=True)]
+    units = [
+        unit if change else present
+        for change, present in zip(changes, recording.units, strict=True)
+    ]
     return replace(recording, samples=samples, units=tuple(units))
+
+
+def unit_changes(source: Recording | Spectrum, unit: str, assume: str) -> list[Any]:
+    """Return each channel's `unit_change`, or raise if none has one.
+
+    The unit to `assume` is not for a channel that is named as a speed.
+    """
+    present = [
+        stated or (assume if role_of(name) != "speed" or len(source.units) == 1 else "")
+        for name, stated in zip(source.channels, source.units, strict=True)
+    ]
+    changes = [unit_change(each, str(unit)) for each in present]
+    if not any(changes):
+        stated = ", ".join(sorted({each or "no unit" for each in present}))
+        raise WorkbenchError(
+            f"No channel can be turned into {unit!r}, as they have {stated}; "
+            'name a unit of the same kind, or give the present one as in assume="g".'
+        )
+    if source.angular and any(change and change.derivatives for change in changes):
+        raise WorkbenchError(
+            f"Time here counts turns, so {unit} cannot be worked out; convert before order_track."
+        )
+    return changes
+
+
+def lowest_hz(rate: float, seconds: float) -> float:
+    """Return the frequency under which integration drops a signal, unless another is given."""
+    return max(min(LOWEST_HZ, rate / 500), 2 / seconds)
 
 
 def resample(recording: Recording, rate: float) -> Recording:
@@ -154,28 +191,39 @@ def sample_at(x: np.ndarray, positions: np.ndarray, keep: float = 1.0) -> np.nda
     return found
 
 
+def checked_band(band_hz: Any, top: float) -> tuple[float, float]:
+    """Return a band's two edges, with None as 0 or `top`, which is half the rate."""
+    try:
+        low, high = band_hz
+        low, high = float(low or 0), min(top if high is None else float(high), top)
+    except (TypeError, ValueError):
+        low = high = math.nan
+    if not 0 <= low < high:
+        raise WorkbenchError(
+            f"The band is {band_hz}; give a low and a high frequency, of which the first is under "
+            f"{top:g} Hz, which is half the rate."
+        )
+    return low, high
+
+
 def _resampling_pad(ratio: float) -> int:
     """Return the samples for which the fading edge of a resampled band rings."""
     return math.ceil(2 * RING_PERIODS / (1 - FLAT) / min(ratio, 1))
 
 
 def _band(
-    recording: Recording, low: float | None, high: float | None, order: int
+    recording: Recording, band_hz: Any, order: int = 4
 ) -> tuple[Callable[[np.ndarray], np.ndarray], int]:
     """Return a band's gain at frequencies in cycles a sample, and for how many samples it rings."""
     rate = recording.require_rate()
-    low, high = low or 0.0, min(rate / 2 if high is None else high, rate / 2)
-    if not (0 <= low < high and order >= 1):
-        raise WorkbenchError(
-            f"The band is {low:g} to {high:g} Hz, of order {order}; give a rising one under "
-            f"{rate / 2:g} Hz, which is half the rate of {recording.origin}."
-        )
+    low, high = checked_band(band_hz, rate / 2)
+    if order < 1:
+        raise WorkbenchError(f"order is {order}; give 1 or more.")
     first, last = np.tan(np.pi * np.array([low, high]) / rate)
 
     def gain(cycles: np.ndarray) -> np.ndarray:
-        w = np.tan(
-            np.pi * np.clip(cycles, 1e-300, 0.5 - 1e-12)
-        )  # as the bilinear transform warps frequency
+        # The bilinear transform warps frequency in this way.
+        w = np.tan(np.pi * np.clip(cycles, 1e-300, 0.5 - 1e-12))
         with np.errstate(over="ignore"):
             return 1 / (1 + np.square((w - first * last / w) / (last - first)) ** order)
 
@@ -187,13 +235,17 @@ def _differentiated(channel: Recording, times: int, low: float | None) -> Record
     """Differentiate a channel so many times, or integrate it if that is negative."""
     rate = channel.require_rate()
     if low is None and times < 0:
-        low = max(min(LOWEST_HZ, rate / 500), 2 / channel.duration)
-    band, pad = _band(channel, low, None, 4)
+        longest = max((stop - first for first, stop in channel.stretches()), default=0)
+        low = lowest_hz(rate, max(longest, 5) / rate)
+    if not low and times < 0:
+        raise WorkbenchError("Integration has no limit at 0 Hz; give a positive low.")
+    band, pad = _band(channel, (low, None))
 
     def gain(cycles: np.ndarray) -> np.ndarray:
         return band(cycles) * (2j * np.pi * rate * np.maximum(cycles, 1e-30)) ** times
 
-    return _each_stretch(channel, lambda x: _through(x - x.mean(), gain, pad))
+    shortest = rate / low if low else 0
+    return _each_stretch(channel, lambda x: _through(x - x.mean(), gain, pad), shortest)
 
 
 def _through(
@@ -211,9 +263,16 @@ def _through(
     return whole[pad : pad + len(x)]
 
 
-def _each_stretch(recording: Recording, change: Callable[[np.ndarray], np.ndarray]) -> Recording:
-    samples = np.full(recording.samples.shape, np.nan)
+def _each_stretch(
+    recording: Recording, change: Callable[[np.ndarray], np.ndarray], shortest: float = 0
+) -> Recording:
+    """Change each stretch of at least `shortest` samples, and blank the others."""
+    samples, shafts = np.full(recording.samples.shape, np.nan), shaft_channels(recording)
     for row, name in enumerate(recording.channels):
+        if name in shafts and len(shafts) < len(samples):
+            samples[row] = recording.samples[row]
+            continue
         for first, stop in recording[name].stretches():
-            samples[row, first:stop] = change(recording.samples[row, first:stop])
+            if stop - first >= shortest:
+                samples[row, first:stop] = change(recording.samples[row, first:stop])
     return replace(recording, samples=samples)

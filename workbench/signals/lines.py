@@ -9,11 +9,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from workbench.errors import WorkbenchError
 
-__all__ = ["Family", "Lines", "find_peaks", "noise_floor"]
+__all__ = ["NEEDED", "Family", "Lines", "find_peaks", "noise_floor"]
 
-FLOOR_BINS = 64  # whose median is good to about 1 dB
-PEAK_POWER = 0.23  # of the amplitudes, at which a Hann window's peak is all but a parabola
-LINE_WIDTH = 0.0015  # of a line's frequency: the wander of a steady machine's speed
+NEEDED = 3  # By default, this many of a family's harmonics must reach its level.
+FLOOR_BINS = 64  # The median of this many bins is good to about 1 dB.
+# With amplitudes raised to this power, a Hann window's peak is all but a parabola.
+PEAK_POWER = 0.23
+LINE_WIDTH = 0.0015  # A steady machine's speed wanders by this share, which widens each line.
 
 
 def noise_floor(amplitude: np.ndarray, bins: int = FLOOR_BINS, averages: float = 0) -> np.ndarray:
@@ -95,7 +97,7 @@ class Lines(NamedTuple):
         within: float = 0.02,
         *,
         harmonics: int = 5,
-        needed: int = 3,
+        needed: int = NEEDED,
         sidebands: float | None = None,
         ignore: Sequence[float] = (),
         fewer_db: float = math.inf,

@@ -18,11 +18,18 @@ if TYPE_CHECKING:
 
 __all__ = ["Angle", "at_even_angles", "follow_line", "order_track"]
 
-SLOWEST = 0.05  # of the top speed; a slower shaft counts as stopped
+SLOWEST = 0.05  # Under this share of its top speed, a shaft counts as stopped.
 STEADY = 1.05  # the ratio of the top speed to the least, within which one filter serves for all
-EDGE_CYCLES = 4  # for which a followed line's envelope rings at each end
+EDGE_CYCLES = 4  # A followed line's envelope rings for this many cycles at each end.
 FEWEST_PULSES = 4
-KNOTS = 8  # between two pulses, through which the angle runs straight
+FEWEST_CYCLES = 16  # A line cannot be followed for fewer cycles than this.
+# A line is present where its amplitude usually changes by less than this share from one cycle to
+# the next. That of noise changes by about 0.35.
+FLICKER = 0.15
+# An interval is regular within this share of its neighbours', and a tachometer gives this share of
+# regular ones. Noise gives about a third.
+JITTER, REGULAR = 0.25, 0.7
+KNOTS = 8  # Between two pulses, the angle is drawn in this many straight pieces.
 
 
 @dataclass(frozen=True)
@@ -42,7 +49,7 @@ def order_track(
     recording: Recording,
     speed: str | float | np.ndarray | None = None,
     *,
-    pulses: float = 1,
+    pulses: float | None = None,
     follow: float | None = None,
     per_turn: int | None = None,
 ) -> Recording:
@@ -57,7 +64,8 @@ def order_track(
         The channel that holds a tachometer's pulses or the speed, which is left out of the result.
         Or the speed in rpm, as a number or for each sample. By default it is the speed channel.
     pulses
-        The tachometer's pulses in a turn. The result begins at the first.
+        The tachometer's pulses in a turn, by default 1. The result begins at the first. Giving
+        this also says that a channel with no unit holds pulses.
     follow
         With no such channel, the frequency in Hz of a strong line in the first channel, such as
         the supply's. It becomes order 1, and may stray by a third.
@@ -72,6 +80,8 @@ def order_track(
             f"{recording.origin} has no speed channel; name one as in speed='Tacho', or give the "
             "frequency of a line to follow, as in follow=50."
         )
+    if speed is not None and follow:
+        raise WorkbenchError("Give either a speed or a line to follow, and not both.")
     if not all(value is None or 0 < value < math.inf for value in (pulses, follow, per_turn)):
         raise WorkbenchError("pulses, follow and per_turn must be positive; check them.")
     if follow and 3 * follow > rate:
@@ -82,24 +92,31 @@ def order_track(
         reference, unit = recording[name].samples[0], recording[name].units[0]
         signals = recording[[other for other in recording.channels if other != name] or name]
     elif given is not None:
-        if np.shape(given) not in ((), (len(recording),)):
+        if hasattr(given, "channels") or np.shape(given) not in ((), (len(recording),)):
             raise WorkbenchError(
-                f"Give one speed, or one for each of the {len(recording)} samples."
+                f"Give a channel's name, one speed, or one for each of {len(recording)} samples."
             )
         reference = np.broadcast_to(np.asarray(given, float), len(recording))
 
+    to_rpm = 60 if unit.lower() == "hz" else in_role_unit(1, unit, "speed")
+    if not (to_rpm or pulses) and (unit or _is_pulsed(reference[np.isfinite(reference)], rate)):
+        pulses = 1
     both = replace(signals, samples=signals.samples + 0 * reference)  # missing where either is
     runs = []  # each stretch in which the shaft turns: its first sample, its end and its angle
     for first, stop in both.stretches():
         x = reference[first:stop]
-        if given is None and follow:
-            angles = [follow_line(x, follow / rate)[0]] if len(x) * follow > 16 * rate else []
+        if follow:
+            angles = _from_line(x, follow / rate)
+        elif pulses and not to_rpm:
+            angles = _from_pulses(_regular_edges(x), pulses)
         else:
-            angles = _angles_of(x, unit, rate, pulses)
+            angles = _from_speed(np.abs(x) * ((to_rpm or 1) / 60 / rate))
         runs += [(first, stop, angle) for angle in angles if np.ptp(angle.turns) >= 1]
     if not runs:
+        sought = "steady line" if follow else "regular pulses" if pulses else "speed"
         raise WorkbenchError(
-            f"The shaft makes no whole turn in {recording.origin}; check the speed or its channel."
+            f"{recording.origin} has no {sought} for a whole turn of the shaft; check the channel "
+            "and its unit, and track orders before filtering it."
         )
     per_turn = math.ceil(per_turn or 1 / min(angle.speed.min() for *_, angle in runs) - 1e-6)
     parts = [at_even_angles(signals.samples[:, a:b], angle, per_turn) for a, b, angle in runs]
@@ -166,24 +183,71 @@ def _slow_part(phase: np.ndarray, cycles: float) -> np.ndarray:
     return trend + np.fft.irfft(mirrored * gain)[: len(phase)]
 
 
-def _angles_of(x: np.ndarray, unit: str, rate: float, pulses: float) -> list[Angle]:
-    """Return the angle that a tachometer's pulses or a speed gives, in each run between stops.
+def _runs_of(angle: Angle, turning: np.ndarray, fewest: int = 2) -> list[Angle]:
+    """Return the parts of an angle in which at least `fewest` successive points are `turning`."""
+    ends = np.flatnonzero(np.diff(turning, prepend=False, append=False)).reshape(-1, 2)
+    return [Angle(angle.samples[a:b], angle.turns[a:b]) for a, b in ends if b - a >= fewest]
 
-    With no unit of speed, they are pulses if they swing widely, and more often than a speed would.
+
+def _from_line(x: np.ndarray, cycles: float) -> list[Angle]:
+    """Return a line's angle wherever it stands clear of the noise."""
+    from scipy.ndimage import median_filter
+
+    if len(x) * cycles <= FEWEST_CYCLES:
+        return []
+    angle, amplitude = follow_line(x, cycles)
+    change = median_filter(np.abs(np.diff(amplitude, append=amplitude[-1])), FEWEST_CYCLES - 1)
+    present = (change < FLICKER * amplitude) & (amplitude > SLOWEST * amplitude.max())
+    return _runs_of(angle, np.pad(present, 1, "edge"), min(2 * FEWEST_CYCLES, len(present)))
+
+
+def _from_speed(speed: np.ndarray) -> list[Angle]:
+    """Return the angle from turns a sample. A stop parts it, and so does a reading out of scale."""
+    top = np.quantile(speed[speed > 0], 0.99) if speed.any() else 0
+    angle = Angle(np.arange(len(speed), dtype=float), np.cumsum(speed) - speed / 2)
+    return _runs_of(angle, (speed > SLOWEST * top) & (speed < 2 * top))
+
+
+def _is_pulsed(x: np.ndarray, rate: float) -> bool:
+    """Whether a channel with no unit swings more widely and more often than a speed in rpm could.
+
+    A speed swings less than once in four turns, and does not jump between two levels each second.
     """
-    to_rpm = in_role_unit(1, unit, "speed")
-    if not to_rpm and np.ptp(x) > 0.3 * np.abs(x).max():
-        edges = _rising_edges(x)
-        if len(edges) >= FEWEST_PULSES and len(edges) * rate / len(x) > np.abs(x).min() / 240:
-            return _through_pulses(edges, pulses)
-    if unit and not to_rpm:
-        raise WorkbenchError(
-            f"The speed's channel is in {unit}, and holds no pulses; give a speed in rpm."
-        )
-    speed = np.abs(x) * ((to_rpm or 1) / 60 / rate)
-    turns = np.cumsum(speed) - speed / 2
-    ends = np.flatnonzero(np.diff(speed > SLOWEST * speed.max(), prepend=False, append=False))
-    return [Angle(np.arange(a, b, dtype=float), turns[a:b]) for a, b in ends.reshape(-1, 2)]
+    if not len(x) or np.ptp(x) <= 0.3 * np.abs(x).max():
+        return False
+    count, slowest_hz = len(_rising_edges(x)), np.abs(x).min() / 60
+    hz, between = count * rate / len(x), np.abs(x - x.min() - np.ptp(x) / 2) < np.ptp(x) / 6
+    return count >= FEWEST_PULSES and (hz > slowest_hz / 4 or (hz > 1 and between.mean() < 0.1))
+
+
+def _regular_edges(x: np.ndarray) -> np.ndarray:
+    """Return the times of a tachometer's pulses, or none if they are not regular.
+
+    A spike, or pulses that grow with the speed, can put the middle level above most of them. The
+    signal is therefore clipped ever more tightly, until the pulses span its whole length.
+    """
+    best = np.empty(0)
+    for attempt in range(3):
+        if attempt:
+            middle = np.median(x)
+            reach = np.abs(x - middle).max() / 3
+            x = x.clip(middle - reach, middle + reach)
+        if not np.ptp(x) or len(edges := _rising_edges(x)) < max(FEWEST_PULSES, len(best) + 1):
+            continue
+        steps = _steps_between(edges)
+        if np.mean(np.abs(steps - 1) < JITTER) > REGULAR:
+            best = edges
+            if steps.max() < 3.5 and np.ptp(edges) + 2 * np.diff(edges).max() > len(x):
+                break
+    return best
+
+
+def _steps_between(edges: np.ndarray) -> np.ndarray:
+    """Return each interval between pulses, as a multiple of the median of those around it."""
+    from scipy.ndimage import median_filter
+
+    intervals = np.diff(edges)
+    return intervals / median_filter(intervals, 7, mode="mirror")
 
 
 def _rising_edges(x: np.ndarray) -> np.ndarray:
@@ -196,16 +260,19 @@ def _rising_edges(x: np.ndarray) -> np.ndarray:
     return at + (0.5 - level[at]) / (level[at + 1] - level[at])
 
 
-def _through_pulses(edges: np.ndarray, pulses: float) -> list[Angle]:
+def _from_pulses(edges: np.ndarray, pulses: float) -> list[Angle]:
     """Lay cubic splines through the pulses.
 
-    An interval of two or three times its neighbours' has missed pulses, and a longer one is a stop.
+    A pulse that splits a usual interval is spurious. An interval of two or three times its
+    neighbours' has missed pulses, and a longer one is a stop.
     """
     from scipy.interpolate import CubicSpline
-    from scipy.ndimage import median_filter
 
-    intervals = np.diff(edges)
-    steps = np.rint(intervals / median_filter(intervals, 5, mode="mirror")).clip(1)
+    if not len(edges):
+        return []
+    steps = _steps_between(edges)
+    edges = np.delete(edges, 1 + np.flatnonzero(steps[:-1] + steps[1:] < 1 + JITTER))
+    steps = np.rint(_steps_between(edges)).clip(1)
     counts, stops, angles = np.cumsum(np.r_[0, steps]), 1 + np.flatnonzero(steps > 3), []
     for count, edge in zip(np.split(counts, stops), np.split(edges, stops), strict=True):
         if len(edge) >= FEWEST_PULSES:

@@ -20,8 +20,9 @@ PILE_UP = 3
 SHORTEST_CLIP = 3  # two equal samples may straddle a sound peak
 FEWEST_LEVELS = 8  # fewer is a switching signal or a staircase of set points
 SHORTEST_DROPOUT = 16
-DROPOUT_OVER_USUAL = 8  # times longer than the channel usually holds a value
-MOST_STICKS = 3  # at one value
+# A dropout holds a value this many times longer than the channel usually does.
+DROPOUT_OVER_USUAL = 8
+MOST_STICKS = 3  # A channel that sticks at one value more often than this is resting there.
 FEWEST_FOR_FLAT = 8
 FEWEST_READINGS = 20  # fewer that each last a while are the steps of a test
 ROUGH = 0.2  # the share of steps that reverse direction: 2/3 for noise, near 0 for a ramp

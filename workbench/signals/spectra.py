@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from workbench.channels import unit_change
 from workbench.errors import WorkbenchError
-from workbench.signals.lines import Family, Lines, find_peaks, noise_floor
+from workbench.signals.filters import checked_band, lowest_hz, unit_changes
+from workbench.signals.lines import NEEDED, Family, Lines, find_peaks, noise_floor
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,10 +29,16 @@ LONGEST_DEFAULT_FRAME = 2**20  # a longer recording is averaged, unless a resolu
 SAMPLES_AT_ONCE = 2**20  # bounds the memory that the transforms take
 SPECTROGRAM_FRAME = 256
 SPECTROGRAM_COLUMNS = 400
-WHITENING_BINS = 256  # many to a tone, and few to a resonance
-TONE_LIMIT = 2  # times the median amplitude, which one bin of noise in 16 exceeds
-STRONG_LINES = 50  # whose skirts are searched for false peaks
-DEPTH = 1e-7  # of the highest line: below any converter's noise, where only rounding errors lie
+WHITENING_BINS = 256  # A tone fills few of this many bins, and a resonance fills them all.
+# Whitening cuts tones to this many times the median amplitude, which one bin of noise in 16
+# exceeds.
+TONE_LIMIT = 2
+# A window that is wider than this many bins has a flat top, so its highest bin needs no refining.
+FLAT_TOP_BINS = 3
+COVERED = 0.9  # The default frame fits in stretches that hold this share of the samples.
+STRONG_LINES = 50  # The skirts of this many lines are searched for false peaks.
+# Under this share of the highest line lie only rounding errors, and no converter's noise.
+DEPTH = 1e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +69,8 @@ class Spectrum:
 
     def family(self, hz: float, within: float = 0.02, **options: Any) -> Family:
         """Return the strongest family of harmonics near `hz`, with `Lines.family`'s options."""
+        # No harmonic shows past half the rate, so fewer may have to do.
+        options.setdefault("needed", sum(k * hz < self.hz[-1] for k in range(1, NEEDED + 1)))
         return self.lines().family(hz, within, **options)
 
     def peaks(self, over_floor_db: float = 15.0) -> pd.DataFrame:
@@ -76,6 +84,8 @@ class Spectrum:
         for name, amplitude, floor in zip(self.channels, self.amplitude, self.floor, strict=True):
             least = np.maximum(floor * 10 ** (over_floor_db / 20), DEPTH * amplitude.max())
             bins, heights = find_peaks(amplitude, least)
+            if self.window_bins > FLAT_TOP_BINS:
+                heights = amplitude[np.rint(bins).astype(int)]
             # Noise makes bumps on a strong line's skirt, which falls as the distance cubed.
             strong = np.argsort(-heights)[:STRONG_LINES, None]
             apart = np.abs(bins - bins[strong]).clip(2)
@@ -87,22 +97,25 @@ class Spectrum:
             parts.append(pd.DataFrame({"channel": name, **found}))
         return pd.concat(parts).sort_values("amplitude", ascending=False, ignore_index=True)
 
-    def rms(self, low: float = 0.0, high: float = math.inf) -> np.ndarray:
-        """Return each channel's RMS from `low` to `high` Hz: √(Σ amplitude² / 2 `window_bins`)."""
+    def rms(self, low: float | None = None, high: float | None = None) -> np.ndarray:
+        """Return each channel's RMS from `low` to `high` Hz: √(Σ amplitude² / 2 `window_bins`).
+
+        The window weighs the middle of each frame most, so this is for steady signals.
+        """
+        low, high = checked_band((low, high), self.hz[-1])
         band = self.amplitude[:, (self.hz >= low) & (self.hz <= high)]
         return np.sqrt(np.square(band).sum(axis=1) / (2 * self.window_bins))
 
-    def to(self, unit: str, *, assume: str = "") -> Spectrum:
+    def to(self, unit: str, *, assume: str = "", low: float | None = None) -> Spectrum:
         """Return the channels that can be turned into this unit, as `Recording.to` turns them."""
-        changes = [unit_change(own or assume, unit) for own in self.units]
-        omega = 2 * np.pi * np.maximum(self.hz, self.hz[1])
-        rows = {
-            name: amplitude * change.factor * omega**change.derivatives
-            for name, amplitude, change in zip(self.channels, self.amplitude, changes, strict=True)
-            if change
-        }
-        if not rows:
-            raise WorkbenchError(f"No channel can be turned into {unit!r}; check their units.")
+        changes, hz = unit_changes(self, unit, assume), np.maximum(self.hz, self.hz[1])
+        low = lowest_hz(2 * hz[-1], 1 / hz[1]) if low is None else low
+        rows = {}
+        for name, amplitude, change in zip(self.channels, self.amplitude, changes, strict=True):
+            if change:
+                rows[name] = amplitude * change.factor * (2 * np.pi * hz) ** change.derivatives
+            if change and change.derivatives < 0:
+                rows[name] /= 1 + (low / hz) ** 8
         amplitude, units = np.array(list(rows.values())), (unit,) * len(rows)
         return replace(self, amplitude=amplitude, channels=tuple(rows), units=units)
 
@@ -254,7 +267,8 @@ def _frame_length(
 ) -> int:
     rate = recording.require_rate()
     longest = max(stop - first for first, stop in stretches)
-    length = min(longest, LONGEST_DEFAULT_FRAME)
+    sizes = np.sort([stop - first for first, stop in stretches])[::-1]
+    length = min(sizes[sizes.cumsum().searchsorted(COVERED * sizes.sum())], LONGEST_DEFAULT_FRAME)
     if resolution_hz is not None:
         if not 0 < resolution_hz <= rate / SHORTEST_FRAME:
             raise WorkbenchError(
@@ -268,7 +282,7 @@ def _frame_length(
                 f"break, and {recording.origin} has {longest / rate:g} s; record for longer or "
                 "ask for a coarser resolution."
             )
-    return length
+    return int(length)
 
 
 def _window(name: Any, length: int) -> np.ndarray:

@@ -13,12 +13,13 @@ from workbench.verdicts import GRADES, HEALTHY
 
 __all__ = ["ORDERS", "demo", "example", "simulate"]
 
-ORDERS = {"bpfo": 3.5848, "bpfi": 5.4152, "bsf": 2.3567, "ftf": 0.39828}  # of an SKF 6205
+ORDERS = {"bpfo": 3.5848, "bpfi": 5.4152, "bsf": 2.3567, "ftf": 0.39828}  # These are an SKF 6205's.
 PARTS = ("outer race", "inner race", "ball", "cage")
 RATE = 12_000.0
 # These are assumptions.
-DAMPING = 0.05  # of the housing's resonance
-SHAFT_SHARES = {1: 0.92, 2: 0.37, 3: 0.13}  # of the velocity, in each harmonic of the shaft
+DAMPING = 0.05  # This is the damping ratio of the housing's resonance.
+# Each harmonic of the shaft has this share of the velocity.
+SHAFT_SHARES = {1: 0.92, 2: 0.37, 3: 0.13}
 STATES = {"healthy": (0.0, 1.0), "mild": (6.0, 1.5), "severe": (20.0, 9.0)}  # impact and velocity
 
 

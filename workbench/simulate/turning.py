@@ -78,18 +78,18 @@ LOWEST_RATE = 2 * HOLDER_MODES[-1][0]
 PROCESS_DAMPING = 0.03  # damping ratio added by 1 mm² of wear land at the reference speed
 # Force ripple in a band of 1 Hz, as a share of the steady force. Chips excite the low modes.
 CHIP_RIPPLE, RUBBING_RIPPLE = 3e-4, 8e-4
-CHIP_CORNER_HZ = 1200.0  # at the reference speed and feed
+CHIP_CORNER_HZ = 1200.0  # This holds at the reference speed and feed.
 # The emission is the amplifier's output, shifted down into the recorded band.
 EMISSION_V2_W = 1e-5
-RUBBING_EMISSIVITY = 4.0  # against shearing, watt for watt
+RUBBING_EMISSIVITY = 4.0  # Watt for watt, rubbing emits this many times more than shearing.
 SHEAR_CORNER_HZ, RUBBING_CORNER_HZ = 900.0, 3000.0
 BURSTS_HZ, BURST_HZ, BURST_DAMPING, BURST_SHARE = 40.0, 2200.0, 0.05, 0.1  # chip breaking
 SENSOR_NOISE = (0.05, 0.005)  # m/s² and V
 
 # Standard deviations of logarithms.
-LIFE_SPREAD = 0.2  # between inserts
-GAIN_SPREAD, TUNING_SPREAD = 0.08, 0.02  # between set-ups
-HARDNESS_SPREAD = 0.03  # between cuts
+LIFE_SPREAD = 0.2  # Inserts' lives differ by this share.
+GAIN_SPREAD, TUNING_SPREAD = 0.08, 0.02  # Set-ups differ by these shares.
+HARDNESS_SPREAD = 0.03  # The work's hardness differs between cuts by this share.
 READING_MM = 0.005  # the microscope's error
 
 

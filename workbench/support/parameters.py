@@ -35,12 +35,12 @@ def share_out(
     values: Mapping[str, object], kinds: Mapping[str, Mapping[str, type]]
 ) -> dict[str, dict[str, Any]]:
     """Give each value, typed, to every owner in `kinds` that declares it. One at least must."""
-    known = {name: kind for own in kinds.values() for name, kind in own.items()}
+    known = {name: kind for types in kinds.values() for name, kind in types.items()}
     for name in values:
         check_choice("parameter", name, known)
     return {
-        owner: {name: typed(name, value, own) for name, value in values.items() if name in own}
-        for owner, own in kinds.items()
+        owner: {name: typed(name, value, types) for name, value in values.items() if name in types}
+        for owner, types in kinds.items()
     }
 
 

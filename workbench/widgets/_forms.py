@@ -27,7 +27,7 @@ from workbench.plots.patches import Canvas
 from workbench.support.files import write_text
 from workbench.verdicts import GRADES, SEVERE
 
-CLIPPING = 0.99  # of full scale
+CLIPPING = 0.99  # An input clips from this share of its full scale.
 PATIENCE = 3.0  # seconds after which a frame is sent although the last was not drawn
 
 VIRTUAL_DRIVE = "virtual drive"
@@ -119,7 +119,7 @@ class Sensor(widgets.HBox):
         clips = peak >= CLIPPING * (self._full_scale or math.inf)
         self._meter.style.bar_color = COLOURS[SEVERE] if clips else SERIES[1]
         level = f"{np.sqrt(np.mean(values**2)):.4g} {channel.unit} RMS"
-        self._level.value = level + ", clipping: lower the gain" * clips
+        self._level.value = f"{level}, clipping: lower the gain" if clips else level
 
 
 class SignalView(widgets.VBox):

@@ -184,5 +184,7 @@ def _names_beside(path: Path) -> list[tuple[str, str]]:
     """Return labels and paths for the folder's contents, or for those of a file's folder."""
     folder = (path if path.is_dir() else path.parent).resolve()
     found = sorted(folder.glob("[!.]*"), key=lambda item: (not item.is_dir(), item.name))
-    names = [(item.name + "/" * item.is_dir(), str(item)) for item in found[:LISTED]]
+    names = [
+        (f"{item.name}/" if item.is_dir() else item.name, str(item)) for item in found[:LISTED]
+    ]
     return [("../", str(folder.parent)), *names]

@@ -8,7 +8,7 @@ import json
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +39,7 @@ class State:
         names: Any = self.variables.get("__annotations__", ())  # serves an unsaved notebook
         with suppress(OSError, ValueError, SyntaxError, KeyError):
             if self._notebook:
-                names = declared(json.loads(self._notebook.read_bytes())["cells"])
+                names = _declared_in(self._notebook, self._notebook.stat().st_mtime_ns)
         return {name: self.variables[name] for name in names if name in self.variables}
 
     def chosen(self, name: str, typed: Any) -> Any:
@@ -99,6 +99,12 @@ def state() -> State:
     found.restore()
     shell.events.register("post_run_cell", found.restore)
     return found
+
+
+@lru_cache(maxsize=1)
+def _declared_in(notebook: Path, modified: int) -> list[str]:
+    """Return a notebook's parameters. It is read again only once it has been saved again."""
+    return list(declared(json.loads(notebook.read_bytes())["cells"]))
 
 
 def _same(one: Any, other: Any) -> bool:

@@ -43,9 +43,9 @@ __all__ = ["Recorder", "judge_take", "rehearse"]
 
 FEWEST_FOR_SPECTRUM = 256
 FRAME_SECONDS = 0.2
-IDLE_SECONDS = 30 * 60  # after which a forgotten recorder lets go of its device
-RETRY_SECONDS = 1.0  # between tries at a locked manifest, and between redraws of the list
-MEMORY = ".recorder.json"  # in the notebook's folder of takes
+IDLE_SECONDS = 30 * 60  # After this long, a forgotten recorder lets go of its device.
+RETRY_SECONDS = 1.0  # A locked manifest is tried again this often, and the list is redrawn.
+MEMORY = ".recorder.json"  # This file lies in the notebook's folder of takes.
 
 
 @dataclass(frozen=True)

@@ -32,14 +32,15 @@ HARMONICS = np.arange(1, 6)  # a sound bearing's ball pass makes one or two, and
 # The bands of the velocity in Hz, from ISO 20816-3. The second is for shafts under 600 rpm.
 VELOCITY_BAND, SLOW_VELOCITY_BAND = (10, 1000), (2, 1000)
 MAIN_LOBE = 2.5  # bins either side of a line, under a Hann window
-LOWEST_RATE = 8000  # in Hz, as impacts ring a housing at a few kilohertz
+LOWEST_RATE = 8000  # Impacts ring a housing at a few kilohertz, which takes this rate in Hz.
 RINGING_HZ = 1500  # lower bands are ruled by tones on the CWRU rig, and are only used whitened
 NARROWEST_BAND = 6  # fault frequencies, to hold three harmonics either side of a resonance
-MOST_HUM = 0.8  # of the power
-PAIR_DB = 6  # by which two lines must outdo three
-SPEED_PARTS = 8  # of a logged speed, whose means are compared
-MOST_DRIFT = 0.015  # which smears a third harmonic over some 20 bins
-OTHER_ORDERS = (0.6, 15)  # from above the cage's to that of a bearing of some 25 rollers
+MOST_HUM = 0.8  # Mains hum may hold this share of the power.
+PAIR_DB = 6  # Two lines stand for three if they are this much stronger.
+SPEED_PARTS = 8  # A logged speed is cut into this many parts, whose means are compared.
+MOST_DRIFT = 0.015  # This drift in speed smears a third harmonic over some 20 bins.
+# These run from above the cage's order to that of a bearing of some 25 rollers.
+OTHER_ORDERS = (0.6, 15)
 
 
 class Analysis(NamedTuple):
@@ -128,7 +129,7 @@ def velocities(whole: Spectrum) -> Spectrum:
     """
     if not any(map(motion_unit, whole.units)):
         whole = replace(whole, units=("m/s²",) * len(whole.units))
-    return whole.to("mm/s")
+    return whole.to("mm/s", low=0)
 
 
 def _speed(recording: Recording, facts: Mapping[str, Any]) -> tuple[float, float | None]:
@@ -282,10 +283,11 @@ def _families(
 def _overall(signal: Recording, whole: Spectrum) -> dict[str, Any]:
     """Return the figures that need no speed, each from the channel where it is highest."""
     x = signal.samples - signal.samples.mean(axis=1, keepdims=True)
+    above = VELOCITY_BAND[1]  # The housing rings above the velocity's band.
     return {
         "velocity_unit": "mm/s" if any(map(motion_unit, signal.units)) else "unknown",
         "acceleration": x.std(axis=1).max(),
-        "ringing": whole.rms(VELOCITY_BAND[1], LOWEST_RATE / 2).max(),  # above the velocity's band
+        "ringing": whole.rms(above, LOWEST_RATE / 2).max() if whole.hz[-1] > above else 0.0,
         "kurtosis": _kurtosis(x),
         "crest": (np.abs(x).max(axis=1) / x.std(axis=1)).max(),
         "impacts": _kurtosis(np.diff(x)),  # differences, in which the shaft's tones are faint
@@ -301,7 +303,7 @@ def _velocity_figures(whole: Spectrum, shaft_hz: float, error: float) -> dict[st
         (k * shaft_hz * (1 - error) - reach, k * shaft_hz * (1 + error) + reach) for k in (1, 2)
     ]
     return {
-        name: velocity.rms(low, high).max() if 0 < low < whole.hz[-1] else math.nan
+        name: velocity.rms(low, high).max() if 0 < low < min(high, whole.hz[-1]) else math.nan
         for name, (low, high) in zip(VELOCITIES, bands, strict=True)
     }
 

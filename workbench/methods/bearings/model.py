@@ -19,7 +19,8 @@ from workbench.verdicts import FAULTS, HEALTHY
 __all__ = ["BearingModel", "fit", "judge", "upgrade"]
 
 LEARNED = ("shaft_rpm", "velocity", "impacts", "ringing", *LEVELS)
-SAME_SPEED = 0.1  # over which an unbalance's velocity changes by a third at most
+# Over this share of the speed, an unbalance's velocity changes by a third at most.
+SAME_SPEED = 0.1
 _OTHER_SPEED = "The model has no healthy record of this bearing at this speed."
 
 

@@ -13,10 +13,11 @@ from workbench.signals.quality import flaws, longest_stretch, saturated_share, w
 __all__ = ["Sensors", "sensors_of"]
 
 MOST_SATURATED = 0.005  # clipped impacts are too brief to show as flat tops
-LARGEST = 1e15  # whose square still fits single precision
+LARGEST = 1e15  # The square of this still fits single precision.
 FEWEST_SAMPLES = 256
-FEWEST_LEVELS = 16  # of the converter, below which a channel holds little but rounding
-FAINTEST = 0.003  # of the strongest sensor; two points of one machine differ by far less
+FEWEST_LEVELS = 16  # A channel that uses fewer of the converter's levels holds little but rounding.
+# A sensor under this share of the strongest is dead. Two points of one machine differ by far less.
+FAINTEST = 0.003
 
 
 class Sensors(NamedTuple):

@@ -13,7 +13,7 @@ __all__ = ["PARTS", "USUAL_CLASS", "ZONES", "Orders", "Settings", "fault_orders"
 
 # Each part, by the word that begins its features' names.
 PARTS = {"outer": "outer race", "inner": "inner race", "ball": "ball", "cage": "cage"}
-MOST_ORDER = 100  # which would take some 200 rollers in a row
+MOST_ORDER = 100  # A higher order would take over 200 rollers in a row.
 # The velocities in mm/s RMS at which zones B, C and D begin, for groups 2 (15 to 300 kW) and 1 of
 # ISO 10816-3, now ISO 20816-3, as predictive-maintenance-mcp 0.13 quotes them.
 ZONES = {
@@ -22,7 +22,8 @@ ZONES = {
     "large-rigid": (2.3, 4.5, 7.1),
     "large-flexible": (3.5, 7.1, 11.0),
 }
-USUAL_CLASS = "medium-flexible"  # whose limits lie between the others', and are large-rigid's too
+# This class's limits lie between the others', and are also large-rigid's.
+USUAL_CLASS = "medium-flexible"
 
 
 class Orders(NamedTuple):
@@ -111,7 +112,7 @@ class Settings:
             pitch_diameter=self.pitch_diameter,
             contact_angle=self.contact_angle,
         )
-        return Orders(*(own or other for own, other in zip(given, derived, strict=True)))
+        return Orders(*(stated or other for stated, other in zip(given, derived, strict=True)))
 
     def with_facts(self, facts: Mapping[str, Any]) -> "Settings":
         """Return the settings of one recording, whose manifest's columns come first."""

@@ -14,15 +14,16 @@ from workbench.signals.spectra import spectrum
 __all__ = ["drift", "find_shaft", "has_tone", "resolution"]
 
 FRAME_TURNS = 100  # longer records are averaged, so that a level does not grow with their length
-FEWEST_TURNS = 20  # which put the cage's line 8 bins from zero
+FEWEST_TURNS = 20  # This many turns put the cage's line 8 bins from zero.
 SPEED_ERROR = 0.05  # a motor's slip, by which a nameplate or a synchronous speed may be off
-SLIP = 0.02  # by which balls that skid move a line off its order
+SLIP = 0.02  # Balls that skid move a line off its order by up to this share.
 HARMONICS = np.arange(1, 9)
 # Of those eight together. Noise alone reaches the first in about one short record of 30, and stray
 # tones seldom reach the second.
 SEEN_DB, CERTAIN_DB = 13, 20
-SHARP_DB = 3  # over its shoulders, for a harmonic to count
-HUM_WEIGHT = 1 / 3  # of a harmonic that may be the mains', in the choice between speeds
+SHARP_DB = 3  # A harmonic counts if it stands this far over its shoulders.
+# In the choice between speeds, a harmonic that may be the mains' counts this much.
+HUM_WEIGHT = 1 / 3
 
 
 def resolution(recording: Recording, shaft_hz: float) -> float:

@@ -16,16 +16,17 @@ __all__ = ["RULES", "Candidate", "Reference", "case_of", "describe"]
 
 Row = Mapping[str, Any]
 
-RISE_DB = 6.0  # over a bearing's usual healthy level: twice the lines' amplitude
+RISE_DB = 6.0  # This rise over a bearing's usual healthy level is twice the lines' amplitude.
 # More for these parts, since a sound IMS bearing has lines at the cage's order and its multiples.
 MORE_DB = {"outer": 0.0, "inner": 0.0, "ball": 3.0, "cage": 6.0}
-CAGED_DB = 3.0  # by which a ball's sidebands at the cage's order outdo those at the shaft's
-LONE_DB = 10.0  # more for a single line, which a sound IMS bearing has at up to 14 dB
+CAGED_DB = 3.0  # A ball's sidebands at the cage's order outdo those at the shaft's by this much.
+# A single line must be this much higher, since a sound IMS bearing has one at up to 14 dB.
+LONE_DB = 10.0
 # Times a bearing's healthy level. Twice is more than the width of an ISO zone, and ten times is
 # more than all four zones span.
 RISE, SEVERE_RISE = 2.0, 10.0
-VELOCITY_FALL = 0.2  # under which the machine is hardly running
-STRONG_IMPACTS = 8.0  # in kurtosis; noise has 3, and the sound IMS bearings up to 7
+VELOCITY_FALL = 0.2  # Under this share of its healthy velocity, the machine is hardly running.
+STRONG_IMPACTS = 8.0  # Noise has a kurtosis of 3, and the sound IMS bearings have up to 7.
 _NO_UNIT = "The signal has no unit, so its velocity is not rated; give one, as in -p unit=g."
 _UNCONFIRMED = "The shaft's own lines do not show, so this trusts the speed that was given."
 
@@ -181,9 +182,9 @@ def case_of(row: Row, settings: Settings, reference: Reference) -> Case:
     case.nearby_db = max(lines["hidden"][view].db, lines["lone"][view].db)
     # With the speed in doubt, these lines may be part of a stronger family, such as the shaft's.
     # So may plain lines that are no stronger than a sound machine's tones.
-    doubtful = row["shaft_db"] < CERTAIN_DB or (best.view and best.db < settings.plain_alarm_db)
+    unconfirmed = row["shaft_db"] < CERTAIN_DB or (best.view and best.db < settings.plain_alarm_db)
     ratio = lines["other"][view].order / best.order
-    case.stray = doubtful and abs(ratio / max(round(ratio), 1) - 1) > 0.01
+    case.stray = unconfirmed and abs(ratio / max(round(ratio), 1) - 1) > 0.01
     faint = (
         PARTS[part]
         for part in ("outer", "inner", "ball")

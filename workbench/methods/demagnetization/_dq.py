@@ -29,12 +29,14 @@ from workbench.methods.demagnetization.rows import KEPT, LEAST_SPEED, MISSING, O
 
 _FLUX, _RESISTANCE = 0, 1  # the places of these two among the terms of u_q
 _CELL = 0.04  # rows within this share of the top speed and current are one operating point
-_REPEATS = 2  # more rows than this at one point only repeat the equations' error there
+_REPEATS = 2  # More rows than this at one point only repeat the equations' error there.
 _FOLDS = 5
 _CAUCHY = 2.385  # the width of Cauchy weights that is 95 % efficient on Gaussian scatter
-_LEAST_OFFSET = 0.003  # of the top voltage, from what the term for the inverter's drop misses
-_LEAST_SKEW = 0.1  # of a window, by which a logged speed may lag the voltages
-_WINDING_ERROR = {"measured": 0.02, "unknown": 0.08}  # of R; 40 K unseen is two of the latter
+# The term for the inverter's drop misses at least this share of the top voltage.
+_LEAST_OFFSET = 0.003
+_LEAST_SKEW = 0.1  # A logged speed may lag the voltages by this share of a window.
+# These are standard deviations of R, as shares. An unseen warming of 40 K is two of the second.
+_WINDING_ERROR = {"measured": 0.02, "unknown": 0.08}
 # Weaker magnets saturate the iron less, so a loss x may enlarge u_d, by up to this share of x. In
 # the Paderborn motor it is 0.4. The second value is the uncertainty of that, either way.
 _RELIEF, _RELIEF_ERROR = 0.6, 0.1

@@ -36,10 +36,11 @@ _ANGLES = np.linspace(0, 2 * np.pi, 32, endpoint=False)
 _DIRECTIONS = np.array([np.cos(_ANGLES), np.sin(_ANGLES)])
 
 _MOST_POINTS = 400
-_LENGTHS = (0.3, 1.0)  # of the kernel
+_LENGTHS = (0.3, 1.0)  # The kernel tries these length scales.
 _RIDGES = (1e-3, 1e-2, 0.1, 1.0, 10.0, 1e3)
 
-LOSSES = np.array([-0.12, 0, 0.05, 0.1, 0.2, 0.3, 0.45, 0.65])  # where effects are tabulated
+# Effects are tabulated at these losses.
+LOSSES = np.array([-0.12, 0, 0.05, 0.1, 0.2, 0.3, 0.45, 0.65])
 SMALL = 2  # the position of the loss up to which effects are taken as linear
 _SPEEDS, _LOADS, _DEMANDS = 80, 48, 97
 # In field weakening a loss lowers the current at light load and raises it at heavy load. The place
@@ -47,7 +48,7 @@ _SPEEDS, _LOADS, _DEMANDS = 80, 48, 97
 # is added to the current's scatter there. It was tuned on simulated traction motors.
 _BLIND = 0.3
 _USUAL_LOSS = 0.3
-_FRICTION = 0.008  # of the top torque
+_FRICTION = 0.008  # A torque signal shows friction if that is over this share of the top torque.
 _OUTLIER = 8.0  # robust standard deviations from the other rows of the same operating point
 
 INTERVAL = 4.0  # two standard deviations, or 95 %
@@ -157,10 +158,10 @@ class Drive(NamedTuple):
     """One way that a drive may answer a loss of flux. Healthy rows look the same in all of them."""
 
     measured_torque: bool
-    power_from_estimate: bool  # the power signal is only the torque estimate times speed
+    power_from_estimate: bool = False  # The power is only the torque estimate times the speed.
     # How it chooses i_d: by the "nameplate" flux with feedback from its voltage limit, wholly from
     # a fixed "table", or so that it "adapts" to the flux that is left.
-    control: str
+    control: str = "nameplate"
 
 
 class ResponseMap:
@@ -222,12 +223,19 @@ class ResponseMap:
     def _drives(self, healthy: Signals, torque: str, shaft_power: bool) -> list[Drive]:
         if torque == "unknown" and self.circuit.salient and self.circuit.reluctance < 0.5:
             torque = "estimated"  # no sensor could miss the reluctance torque
-        kinds = [(True, False)] * (torque != "estimated")
-        kinds += [(False, False)] * (torque != "measured" and ("torque" in healthy or not kinds))
-        kinds += [(False, True)] * (torque != "measured" and shaft_power and "power" in healthy)
-        controls = ["nameplate"] + ["table"] * (self.circuit.limit < 1.05)
-        controls += ["adapts"] * self.circuit.salient
-        return [Drive(*kind, control) for kind, control in product(kinds, controls)]
+        kinds = []
+        if torque != "estimated":
+            kinds.append(Drive(measured_torque=True))
+        if torque == "estimated" or (torque == "unknown" and "torque" in healthy):
+            kinds.append(Drive(measured_torque=False))
+        if torque != "measured" and shaft_power and "power" in healthy:
+            kinds.append(Drive(measured_torque=False, power_from_estimate=True))
+        controls = ["nameplate"]
+        if self.circuit.limit < 1.05:
+            controls.append("table")
+        if self.circuit.salient:
+            controls.append("adapts")
+        return [kind._replace(control=control) for kind, control in product(kinds, controls)]
 
     def _tabulate(self) -> None:
         circuit, speed = self.circuit, self.speeds[:, None]
@@ -247,8 +255,10 @@ class ResponseMap:
             } | {"table": intact}
             for d, (measured, from_estimate, control) in enumerate(self.drives):
                 signals, belief = (circuit.read(states[control], x) for x in (LOSSES[k], 0))
-                believed = ["torque"] * (not measured) + ["power"] * from_estimate
-                signals |= {name: belief[name] for name in believed}
+                if not measured:
+                    signals["torque"] = belief["torque"]
+                if from_estimate:
+                    signals["power"] = belief["power"]
                 effects[d, k] = (self._at_nodes(signals) - self.expected) / size
         self.effects = effects
 
@@ -306,8 +316,10 @@ class ResponseMap:
             unseen = np.hypot(unseen, np.maximum(voltage / healthy["voltage"].max() - 1, 0) / 2)
         self.expected = self.expected + size * correction
         self.scatter = smoother.scatter(held_out, nodes)
-        own = np.arange(len(self.outputs))
-        self.scatter[:, own, own] = 1.05 * self.scatter[:, own, own] + LEAST_SCATTER**2 + unseen**2
+        diagonal = np.arange(len(self.outputs))
+        self.scatter[:, diagonal, diagonal] = (
+            1.05 * self.scatter[:, diagonal, diagonal] + LEAST_SCATTER**2 + unseen**2
+        )
 
     def warmer(self, signals: Signals) -> np.ndarray:
         """Return by how many kelvin the magnets and the winding pass the healthy rows', or NaN."""

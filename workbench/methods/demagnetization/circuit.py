@@ -53,7 +53,7 @@ _STARTS: tuple[dict[str, float], ...] = (
 )
 _CLEARLY_BETTER = 3.0
 _FIRST_ERROR, _LEAST_ERROR = 0.01, 0.001
-_INDEPENDENT_POINTS = 50  # more points than this repeat the same errors of the model
+_INDEPENDENT_POINTS = 50  # More points than this only repeat the model's errors.
 
 
 class State(NamedTuple):
@@ -271,7 +271,7 @@ class _Problem:
                 shown = load_of(circuit.read(circuit.solve(speed, demand)), self.load_signal, speed)
                 demand = demand * np.clip(load / shown, 0.25, 4)
         read = circuit.read(circuit.solve(speed, demand))
-        names = self.outputs + [self.load_signal] * (self.load_signal != "torque")
+        names = self.outputs if self.load_signal == "torque" else [*self.outputs, self.load_signal]
         seen = self.points
         return np.hstack([(read[n] - seen[n]) / size_of(n, seen[n], speed, load) for n in names])
 

@@ -17,7 +17,7 @@ __all__ = ["HEAT", "MAGNETS", "PARTS", "SIGNALS", "WINDING", "heading", "measure
 
 SIGNALS = ("current", "voltage", "speed", "power", "torque")
 PARTS = ("i_d", "i_q", "u_d", "u_q")
-_ROLES = {"i": "current", "u": "voltage"}  # of the parts
+_ROLES = {"i": "current", "u": "voltage"}  # The first letter of a d or q part gives its role.
 MAGNETS, WINDING = "magnet_temperature", "winding_temperature"
 HEAT = ("temperature", MAGNETS, WINDING)
 UNITS = ROLE_UNITS | {"seconds": "s"}

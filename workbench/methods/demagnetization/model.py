@@ -20,8 +20,8 @@ from workbench.methods.demagnetization.paper import (
     STEPS,
     WORKING,
     Changes,
+    Clusters,
     Detector,
-    Levels,
     sort_rows,
 )
 from workbench.methods.demagnetization.recipes import judge_baseline, judge_paper
@@ -51,10 +51,10 @@ __all__ = ["MagnetModel", "ablation", "coverage", "fit", "judge", "operating_poi
 
 LONGEST_RAMP = 30  # windows; a motor that is unsteady for longer is not just starting or stopping
 STOPPING = 0.25  # the share by which the speed moves within a window, in a start or a stop
-_STEPS = 90  # along each axis of `coverage`
+_STEPS = 90  # `coverage` takes this many steps along each axis.
 _NO_MOTOR = 0.1  # the typical error in a motor's equations, beyond which they show no fault
 _CLOSE, _FEW_SPEEDS = 0.005, 4
-_SLOW = 0.15  # of the top speed; below it, resistance outweighs flux in comparing files
+_SLOW = 0.15  # Below this share of the top speed, resistance outweighs flux in comparing files.
 # A sensor follows the flux if, over this many kelvin or more, nine rows in ten stray by less than
 # this share of what that span does to the flux.
 _PROVING_SPAN, _FOLLOWS = 30, 0.2
@@ -73,7 +73,7 @@ class MagnetModel:
     dq: DqModel | None = None
     flux: FluxModel | None = None
     detector: Detector | None = None
-    levels: Levels | None = None
+    levels: Clusters | None = None
     line: np.ndarray | None = None
 
     @property
@@ -148,13 +148,13 @@ def _motor_model(
     """Fit the motor's equations, and check that the rows are of one motor in one state."""
 
     def fitted(without: str = "") -> tuple[MagnetModel, float]:
-        own = {name: scale for name, scale in scales.items() if name != without}
+        kept = {name: scale for name, scale in scales.items() if name != without}
         healthy = {name: values for name, values in signals.items() if name != without}
-        if "u_q" in own:
+        if "u_q" in kept:
             dq, error = DqModel.fit(healthy)
-            return MagnetModel(own, {}, dq=dq), error
-        flux, error = FluxModel.fit(own, healthy)
-        return MagnetModel(own, {}, flux=flux), error
+            return MagnetModel(kept, {}, dq=dq), error
+        flux, error = FluxModel.fit(kept, healthy)
+        return MagnetModel(kept, {}, flux=flux), error
 
     model, error = fitted()
     if MAGNETS in scales and rows.reindex(columns=[MAGNETS])[MAGNETS].isna().all():

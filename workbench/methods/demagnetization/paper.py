@@ -14,8 +14,8 @@ from workbench.verdicts import HEALTHY, MILD, SEVERE
 __all__ = [
     "STEPS",
     "Changes",
+    "Clusters",
     "Detector",
-    "Levels",
     "Sorting",
     "into_levels",
     "sort_rows",
@@ -30,10 +30,10 @@ _SAMPLE = 2000
 _ROWS = 1000  # healthy rows in an epoch, as in the paper: more are sampled, and fewer repeated
 _GOOD_PLANE, _TRIES = 0.9, 5  # the paper fits again until R² passes 0.9
 IMITATED = (0.1, 0.2)
-_LEAST = 1e-3  # per unit, so that a signal at zero has a logarithm
+_LEAST = 1e-3  # Per-unit signals are held above this, so that a zero has a logarithm.
 
 
-class Levels(NamedTuple):
+class Clusters(NamedTuple):
     """Cluster centres in rising order of their rows' median flux loss, and that loss."""
 
     centres: np.ndarray
@@ -111,7 +111,7 @@ def _steps() -> dict[str, Changes]:
     return {name: (so_far := replace(so_far, **change)) for name, change in changes.items()}
 
 
-STEPS = _steps()  # each keeps the changes before it
+STEPS = _steps()  # Each step keeps the changes before it.
 LITERAL, *_, WORKING = STEPS.values()
 
 
@@ -222,7 +222,7 @@ class Sorting:
     distance: np.ndarray
     threshold: float
     points: np.ndarray  # what K-means sees
-    levels: Levels | None
+    levels: Clusters | None
     level: np.ndarray
     verdict: np.ndarray
 
@@ -237,7 +237,7 @@ def sort_rows(
     codes: np.ndarray,
     loss: np.ndarray | None,
     settings: Settings,
-    kept: Levels | None = None,
+    kept: Clusters | None = None,
 ) -> Sorting:
     """Sort rows by their codes. `loss`, the physical estimate, only orders and grades clusters.
 
@@ -252,7 +252,7 @@ def sort_rows(
     levels, level = kept, np.full(len(codes), -1)
     if levels is None and abnormal.sum() >= FEWEST_ABNORMAL:
         clusters = settings.clusters or (0 if by_distance else 2)
-        levels = Levels.find(
+        levels = Clusters.find(
             points[abnormal], (distance if loss is None else loss)[abnormal], clusters
         )
     severe = np.zeros(len(codes), dtype=bool)

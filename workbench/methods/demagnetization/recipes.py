@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from workbench.methods.demagnetization.paper import FEWEST_ABNORMAL, Detector, Levels, sort_rows
+from workbench.methods.demagnetization.paper import FEWEST_ABNORMAL, Clusters, Detector, sort_rows
 from workbench.methods.demagnetization.rows import KEPT, per_unit
 from workbench.methods.demagnetization.settings import Settings
 from workbench.methods.demagnetization.verdict import unjudged
@@ -27,7 +27,7 @@ def judge_paper(
     rows: np.ndarray,
     judged: pd.DataFrame,
     settings: Settings,
-    kept: Levels | None,
+    kept: Clusters | None,
 ) -> pd.DataFrame:
     """Put the paper's verdicts into `judged`, for each of the per-unit `rows` that can have one.
 

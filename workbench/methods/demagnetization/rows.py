@@ -38,7 +38,7 @@ LEFT_OUT = (
 )
 KEPT, MISSING, STANDSTILL, RAMP, LIGHT, OUTSIDE, BRAKING, CONTRADICTORY = range(len(LEFT_OUT))
 SPEED_CHANGE, LOAD_CHANGE = 0.015, 0.1  # the most that a steady window moves
-LEAST_SPEED, LEAST_LOAD = 0.02, 0.03  # as shares of the highest healthy ones
+LEAST_SPEED, LEAST_LOAD = 0.02, 0.03  # These are shares of the highest healthy speed and load.
 # Shares of the highest healthy values, over which a motor that reads as stopped or as unloaded is
 # at work. A drive may hold a shaft still with all its current, but needs little voltage for that.
 STOPPED_VOLTAGE, STOPPED_CURRENT, UNLOADED_POWER = 0.3, 1.2, 0.2

@@ -47,11 +47,11 @@ CLEARLY, ALIKE = 6.0, 2.0
 CHANGED, CHANGED_IF_KNOWN = 11.0, 6.0
 VISIBLE = 9.0  # the χ² that a loss must give to count as visible: three standard deviations
 RISEN = 8.0  # the same for a rise in resistance, which withholds 1 healthy verdict in 400
-MOST_PER_KELVIN = 0.0012  # of flux, in NdFeB
+MOST_PER_KELVIN = 0.0012  # NdFeB loses at most this share of its flux in a kelvin.
 LEAST_GAIN = 0.03  # a smaller error in a sensor is within its tolerance
 WARM_WINDING = 0.25  # the rise in resistance from some 60 K
-MOST_LOSS = 0.7  # more than this is a dead voltage signal, since such a motor would hardly run
-MOST_KELVIN = 150  # of warming that magnets can survive, from a cold motor
+MOST_LOSS = 0.7  # A greater loss is a dead voltage signal, since such a motor would hardly run.
+MOST_KELVIN = 150  # Magnets survive this much warming from a cold motor.
 # The rows whose median outvotes a small error that lasts through a change of speed. Such errors
 # last up to five seconds in the Paderborn motor's drive cycle.
 LASTING = 15
@@ -177,7 +177,7 @@ RULES = (
         "blind",
         CANNOT_TELL,
         lambda c: (c.loss >= c.mild) | c.blind,
-        "A flux loss of up to {most} % would leave no clear trace at this speed and load; measure "
+        "A flux loss of up to {most} % would not show clearly at this speed and load; measure "
         "near base speed, record more signals, or set torque=measured if a sensor gives it.",
     ),
     Rule(

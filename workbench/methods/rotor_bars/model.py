@@ -33,7 +33,7 @@ OPERATING_POINT = {
     "current_rms": (2.0, "current", ""),
     "slip": (2.0, "slip", ""),
 }
-SAME_LOAD = 0.9  # of the least current in training
+SAME_LOAD = 0.9  # A load is as in training down to this share of the least current there.
 # The reason why a recording cannot be learned from, or "" if it can.
 FIT_RULES = (
     *SIGNAL_RULES,

@@ -52,10 +52,12 @@ SWING_TILT_DB, SWING_TILT_LIMIT_DB = 55.0, 10.0
 SWING_DIRECTIONS = (10.0, 80.0)
 BALANCED = 3.2  # 5 dB; a cage's pair with a swing's direction nearly always leads by more
 PHASE_MODULATION = 75.0  # degrees; tuned on the simulated survey
-SWING_MISFIT = 0.1  # of the stronger line; tuned on the simulated survey
+# A swing may miss by this share of the stronger line. It was tuned on the simulated survey.
+SWING_MISFIT = 0.1
 
-POLE_PAIRS = (1, 2, 3, 4)  # tried when the pole count is unknown
-SPEED_ERROR = 0.003  # of a hand tachometer, or of a nameplate rounded to 5 rpm
+POLE_PAIRS = (1, 2, 3, 4)  # These are tried when the pole count is unknown.
+# A hand tachometer errs by this share, and so does a nameplate rounded to 5 rpm.
+SPEED_ERROR = 0.003
 ROUNDED_SPEED = 0.0004  # the slip that half an rpm makes
 OVER_NAMEPLATE = 1.5  # a small motor's nameplate may miss the slip by 30 %, and loads reach 120 %
 

@@ -18,7 +18,8 @@ FEWEST_FOR_MAP = 6
 FAINTEST_DB = -60.0
 # A cage's second pair is of second order in its asymmetry. More than this is a load's doing.
 SECOND_PAIR = 0.2
-FAR = 2.0  # times the distance of the furthest training recording from its unit
+# A recording is far at this many times the furthest training recording's distance from its unit.
+FAR = 2.0
 
 
 class Changes(NamedTuple):

@@ -19,7 +19,7 @@ SOUND_DB = -50.0
 MILD_DB = -44.0
 SEVERE_DB = -35.0
 
-LIGHTEST_SLIP = 0.005  # below it the cage carries too little current to show a break
+LIGHTEST_SLIP = 0.005  # Below this slip, the cage carries too little current to show a break.
 COMMON_SLIP = 0.015  # about the least that a loaded motor of ordinary size has
 USUAL_SLIP = 0.10  # the most that is searched with no other sign of the slip
 HIGHEST_SLIP = 0.25
@@ -28,7 +28,7 @@ RESOLVED_BINS = 6
 ADVISED_BINS = 8
 
 MAINS_ERROR = 0.004  # an interconnected grid keeps within 0.2 Hz
-LOADED = 0.6  # of the rated slip; from there on, the rotor carries most of the current
+LOADED = 0.6  # From this share of the rated slip, the rotor carries most of the current.
 # Behind a drive that regulates its current, simulated broken rotors read as low as -54 dB.
 DRIVE_DB = 4.5
 

@@ -13,8 +13,8 @@ __all__ = ["OrderSpectrum", "Supply", "decibels", "follow_supply"]
 
 LOWEST_SUPPLY_HZ = 3.0
 HIGHEST_SUPPLY_HZ = 1000.0  # an inverter's switching ripple lies above
-HIGHEST_ORDER = 8  # which keeps both sides of the seventh harmonic
-POINTS_PER_CYCLE = 18  # at which resampling leaves that order's amplitude as it is
+HIGHEST_ORDER = 8  # This keeps both sides of the seventh harmonic.
+POINTS_PER_CYCLE = 18  # With this many points, resampling leaves that order's amplitude as it is.
 FEWEST_CYCLES = 16
 
 PADDING = 4  # points per bin, which leaves under 0.1 dB of scalloping
@@ -22,11 +22,11 @@ HANN_WIDTH = 1.5  # the window's noise bandwidth, in bins
 # Enough to resolve the lightest slip. Longer stretches would only let a wandering slip smear.
 LONGEST_CYCLES = round(ADVISED_BINS / (2 * LIGHTEST_SLIP))
 DEEPEST = 1e-10  # -100 dB, the range of a 16-bit recorder; below it lie artefacts
-RECORDED_SHARE = 0.48  # of the rate; an anti-alias filter takes the rest
+RECORDED_SHARE = 0.48  # An anti-alias filter takes what lies above this share of the rate.
 ALIASED = np.arange(3, 26, 2)  # the harmonics that a recorder with no such filter folds down
 HUM_HZ = np.array([50, 60, 100, 120])
 NEAR_SUPPLY = 0.55  # orders; a four-pole motor's shaft puts its lines just inside
-STRONGER = 1.5  # times a peak's power: another line, and no part of that peak
+STRONGER = 1.5  # What has this many times a peak's power is another line, and no part of that peak.
 PEAK_OVER_NOISE = 6.0  # noise alone passes this in one bin of 400, so no line counts alone
 PAIR_OVER_NOISE = 14.0  # noise in two bins sums to this once in 80,000 tries
 
@@ -161,7 +161,8 @@ class OrderSpectrum:
         total = peak
         for side in (self.power[centre + 1 :], self.power[:centre][::-1]):
             hump = side[:steps]
-            for stronger in np.flatnonzero(hump > STRONGER * peak)[:1]:  # stop in the dip before it
+            if (above := hump > STRONGER * peak).any():  # The hump ends in the dip before that.
+                stronger = above.argmax()
                 hump = hump[: hump[: stronger + 1].argmin()]
             total += hump[np.logical_and.accumulate(hump > max(peak / 100, 3 * noise))].sum()
         return float(max(peak, total / (PADDING * HANN_WIDTH)))
@@ -178,7 +179,9 @@ class OrderSpectrum:
         """Return the power that is not in the harmonics, the noise, or close to the supply line."""
         orders = np.arange(int(self.top * self._one)) / self._one
         far = np.flatnonzero(np.abs(orders - 1) > NEAR_SUPPLY)
-        return float((self.power[far] - np.median(self._noise[far])).sum() / (PADDING * HANN_WIDTH))
+        bins, noise = len(far) / (PADDING * HANN_WIDTH), np.median(self._noise[far])
+        # The noise's own sum scatters by the root of its bins, and three times that does not count.
+        return float((self.power[far].mean() - noise) * bins - 3 * noise * math.sqrt(bins))
 
     def about(self, harmonic: int, span: float) -> tuple[np.ndarray, np.ndarray]:
         """Return the orders and power about a harmonic, with its own line put back for drawing."""

@@ -23,8 +23,8 @@ __all__ = ["ONLY_QUIET", "RULES", "SIGNAL_RULES", "Reference", "case_of", "descr
 
 Row = Mapping[str, Any]
 
-RISE_DB = 6.0  # over the motor's healthy level: twice the asymmetry
-SCATTER_DB = 3.0  # between recordings of one sound rotor, as on the measured set
+RISE_DB = 6.0  # This rise over the motor's healthy level is twice the asymmetry.
+SCATTER_DB = 3.0  # Recordings of one sound rotor differ by this much, as on the measured set.
 CLEAR_OF_NOISE_DB = 10.0
 MOST_WANDER = 1.15  # a larger change of current moves the slip, and spreads the sidebands thin
 SEVERE_BARS = 1.5  # an estimate that rounds to two

@@ -25,14 +25,14 @@ OF_CUTTING = re.compile(
     r"\b(speed|rpm|vc|feed(rate)?|f[nz]?|vf|depth|doc|a[pe]|width|radius|diameter"
     r"|material|hardness|coating|coolant)\b"
 )
-CHANCE = 0.01  # that any other column is taken for a condition although it has no effect
+CHANCE = 0.01  # This is the chance that a column with no effect is taken for a condition.
 MOST_LEVELS = 30
 MOVES = 0.1  # a number that changes at more of a tool's cuts than this is no setting
 # A value is far outside when it passes the fitted range by half its width, and by 30 %.
 FAR_WIDTHS, FAR_SHARE = 0.5, 0.3
 
 
-def own_features(cuts: Cuts) -> list[str]:
+def external_features(cuts: Cuts) -> list[str]:
     """Return the columns of numbers that were measured elsewhere.
 
     They change from cut to cut, where a condition is set and stays, and they are no running
@@ -67,9 +67,9 @@ class Conditions:
     levels: dict[str, list[str]]
 
     @classmethod
-    def of(cls, cuts: Cuts, own: Collection[str]) -> "Conditions":
-        """Find the columns that may be conditions. Remarks, counts and `own` features are none."""
-        ranges, levels, others = {}, {}, {*NOT_CONDITIONS, *own}
+    def of(cls, cuts: Cuts, external: Collection[str]) -> "Conditions":
+        """Find the columns that may be conditions. No remark, count or `external` one is."""
+        ranges, levels, others = {}, {}, {*NOT_CONDITIONS, *external}
         for name, column in cuts.table.items():
             if name in others or is_feature(name) or column.notna().mean() < FILLED:
                 continue
@@ -165,23 +165,23 @@ class Conditions:
         One tool's cuts are alike, so those that share a value count once. A column that changes
         during a tool's life is judged within each tool, and there only by the levels.
         """
-        own = self._only([name]).encode(cuts)
+        tested = self._only([name]).encode(cuts)
         others = self._only([other for other in self.names if other != name]).encode(cuts)
-        read = np.isfinite(wear + own.sum(axis=1))
-        units = np.unique(np.c_[cuts.tool, own][read], axis=0, return_inverse=True)[1]
+        read = np.isfinite(wear + tested.sum(axis=1))
+        units = np.unique(np.c_[cuts.tool, tested][read], axis=0, return_inverse=True)[1]
 
         def means(values: np.ndarray) -> np.ndarray:
             return pd.DataFrame(values[read]).groupby(units).mean().to_numpy()
 
-        own, others, worn, tool = map(means, (own, np.nan_to_num(others), wear, cuts.tool))
+        tested, others, worn, tool = map(means, (tested, np.nan_to_num(others), wear, cuts.tool))
         within = len(np.unique(tool)) < len(tool)
         usual = np.c_[others, tool == np.unique(tool) if within else np.ones(len(tool))]
         with np.errstate(divide="ignore", invalid="ignore"):
             levels = [np.log(means(cuts.features(c, ["rms"]))) for c in channels_in(cuts.table)]
             age = means(cuts.numbers(age_column(cuts, wear)))
             pace = np.log(worn / age) if np.isfinite(age).any() else worn
-        chances = [_f_test(level, own, np.c_[usual, worn]) for level in levels]
-        chances += [] if within else [_f_test(pace, own, usual)]
+        chances = [_f_test(level, tested, np.c_[usual, worn]) for level in levels]
+        chances += [] if within else [_f_test(pace, tested, usual)]
         return min(chances) * len(chances) if chances else 1.0
 
     def _scaled(self, name: str, cuts: Cuts) -> tuple[float, float, np.ndarray]:
@@ -206,13 +206,13 @@ def _counts(numbers: np.ndarray, cuts: Cuts) -> bool:
     return bool(np.sum(np.diff(numbers) > 0) > 0.8 * len(numbers))
 
 
-def _f_test(effect: np.ndarray, own: np.ndarray, usual: np.ndarray) -> float:
-    """Return the p-value of what the `own` columns add to a regression on the `usual` ones."""
+def _f_test(effect: np.ndarray, tested: np.ndarray, usual: np.ndarray) -> float:
+    """Return the p-value of what the `tested` columns add to a regression on the `usual` ones."""
     from scipy.special import fdtrc
 
     rows = np.isfinite(effect[:, 0])
     fits = []
-    for design in (usual[rows], np.c_[usual, own][rows]):
+    for design in (usual[rows], np.c_[usual, tested][rows]):
         weights, _, rank, _ = np.linalg.lstsq(design, effect[rows])
         fits.append((np.sum((effect[rows] - design @ weights) ** 2) + 1e-12, rank))
     (before, fewer), (after, rank) = fits

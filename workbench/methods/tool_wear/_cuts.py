@@ -20,7 +20,8 @@ RESTART = 0.5  # a cutting time under this share of the one before begins a new 
 # A tool's first cut is taken as new up to this age: twice that of the oldest first cut fitted on,
 # or a twentieth of a usual life.
 NEW_OVER_FIRST, NEW_OF_LIFE = 2, 0.05
-MOST_BEGIN_NEW = 0.75  # of the tools, in the first half of a usual life
+# An age restarts with each tool if this share of them begin in the first half of a usual life.
+MOST_BEGIN_NEW = 0.75
 
 
 @dataclass(frozen=True)
@@ -126,15 +127,15 @@ def _parted_at_restarts(
     ages, moments, life = _numbers(cuts, "cutting_time"), _moments(cuts), np.zeros(len(cuts), int)
     timed = np.flatnonzero(np.isfinite(ages))
     for places in pd.Series(timed).groupby(tool[timed]).indices.values():
-        own = timed[places]
-        if not by_run[own[0]]:
-            dated = np.isfinite(moments[own]).all()
-            own = own[np.argsort((moments if dated else rows)[own], kind="stable")]
-            rises, falls = (np.sum(sign * np.diff(ages[own]) > 0) for sign in (1, -1))
+        history = timed[places]
+        if not by_run[history[0]]:
+            dated = np.isfinite(moments[history]).all()
+            history = history[np.argsort((moments if dated else rows)[history], kind="stable")]
+            rises, falls = (np.sum(sign * np.diff(ages[history]) > 0) for sign in (1, -1))
             if not dated and max(rises, falls) <= 3 * min(rises, falls):
                 continue
-            own = own if dated or rises >= falls else own[::-1]
-        life[own[1:]] = np.cumsum(ages[own[1:]] < RESTART * ages[own[:-1]])
+            history = history if dated or rises >= falls else history[::-1]
+        life[history[1:]] = np.cumsum(ages[history[1:]] < RESTART * ages[history[:-1]])
     # A cut with no cutting time stays with the one before it.
     life = pd.Series(life).where(np.isfinite(ages)).groupby(tool).ffill().fillna(0)
     return np.unique(np.column_stack([tool, life]), axis=0, return_inverse=True)[1]
@@ -198,9 +199,9 @@ def _tell_apart(
         counts = Counter(name for row in rows for name in has[row])
         words = [re.findall(r"[^\W_]+", str(table.at[row, "file"])) for row in rows]
         common = set(words[0]).intersection(*words)
-        for row, own in zip(rows, words, strict=True):
+        for row, labels in zip(rows, words, strict=True):
             if any(counts[name] > 1 for name in has[row]):
-                tags[row] = " ".join(word for word in own if word not in common)
+                tags[row] = " ".join(word for word in labels if word not in common)
     uses = Counter(tags.values())
     tags = {
         row: tag
@@ -220,9 +221,9 @@ def _tell_apart(
     for rows in sharing:
         met: Counter[str] = Counter()
         for row in rows:
-            own = [f"{tags.get(row, '')} {name}" for name in has[row]]
-            copy[row] = max((met[name] for name in own), default=0)
-            met.update(own)
+            labels = [f"{tags.get(row, '')} {name}" for name in has[row]]
+            copy[row] = max((met[name] for name in labels), default=0)
+            met.update(labels)
     return table, copy
 
 

@@ -18,10 +18,12 @@ START = np.log([0.4, 0.4, 0.1])  # their shares of the mean wear at the mean age
 # Pulls towards START and towards no effect of a condition, each against one reading's error.
 # These, and the other constants marked as tuned, were chosen on the sets in docs/validation.md.
 SHAPE_PULL, PACE_PULL = 0.02, 0.1
-OWN_PACE = (1 / 3, 3)  # how far one tool is believed to run from the usual pace
+# One tool's pace of wear is held within these multiples of the usual pace.
+PACE_RANGE = (1 / 3, 3)
 
-PENALTIES = np.geomspace(1e-3, 0.3, 6)  # for each row, on inputs whose variances add up to 1
-MOST_INPUTS = 100  # of one regression, whose cost grows as their cube
+# These are ridge penalties for each row, on inputs whose variances add up to 1.
+PENALTIES = np.geomspace(1e-3, 0.3, 6)
+MOST_INPUTS = 100  # A regression's cost grows as the cube of its inputs.
 CONDITION_VARIANCE = 0.2  # a condition counts as this share of all the features; tuned
 REACH = 1.0  # an input is followed this many fitted ranges beyond its fitted range
 FILLED = 0.8  # a row or a column with fewer of its cells than this is not used
@@ -37,7 +39,8 @@ QUANTILES = {"low": 0.05, "quartile": 0.75, "high": 0.95}
 COVERAGE = QUANTILES["high"] - QUANTILES["low"]
 CURVE_SKILL = 0.25  # a curve with less held-out skill gives no time left; tuned
 
-PAST_REACH = 1.25  # times the longest fitted life: a margin for the usual scatter of lives
+# A curve holds to this many times the longest fitted life, as lives scatter by that much.
+PAST_REACH = 1.25
 CURVE = "wear curve"
 
 
@@ -166,17 +169,17 @@ class Regression(NamedTuple):
         """
         names, count = self.features + self.conditions, len(self.features)
         given = inputs.take(names)
-        heard = np.isfinite(given[:, :count]).mean(axis=1) >= FILLED
-        heard &= np.isfinite(given[:, count:]).all(axis=1)
-        rows = heard & np.isfinite(wear)
+        complete = np.isfinite(given[:, :count]).mean(axis=1) >= FILLED
+        complete &= np.isfinite(given[:, count:]).all(axis=1)
+        rows = complete & np.isfinite(wear)
         if len(np.unique(folds[rows])) < 2:
             return None
         usual = pd.DataFrame(given[rows]).mean().fillna(0).to_numpy()
         given = np.where(np.isnan(given), usual, given)
         logarithmic = np.repeat([False, True], len(PENALTIES))
         held = np.full((len(wear), len(logarithmic)), np.nan)
-        for fold in np.unique(folds[heard]):
-            rest, out = rows & (folds != fold), heard & (folds == fold)
+        for fold in np.unique(folds[complete]):
+            rest, out = rows & (folds != fold), complete & (folds == fold)
             weights, offsets = _ridges(given[rest], wear[rest], count)
             held[out] = np.maximum(given[out].clip(*_reach(given[rest])) @ weights + offsets, 0)
         held = np.where(logarithmic, held, np.log1p(held))
@@ -246,12 +249,12 @@ class Blend(NamedTuple):
         gain = max(mixed @ (truth - centre) / (mixed @ mixed + 1e-9), 1)
         return cls(shares, trust, apart, centre, gain)
 
-    def __call__(self, heard: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the estimates, and the doubt where the sensors are unusually far from the curve.
+    def __call__(self, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the estimates, and the sensors' pull on them where those are far from the curve.
 
         The sensors then take over, since no clock foresees a tool's own pace or a chipped edge.
         """
-        curve, sensors = _means(heard, self.shares)
+        curve, sensors = _means(members, self.shares)
         ahead = sensors - curve
         estimate = self.centre + self.gain * (curve + self.trust * ahead - self.centre)
         apart = np.abs(ahead) / self.apart + 1e-12
@@ -267,10 +270,10 @@ def _merits(held: np.ndarray, truth: np.ndarray) -> np.ndarray:
     return (np.isfinite(errors).sum(axis=0) / (np.nansum(errors, axis=0) + 1e-9)) ** SHARPNESS
 
 
-def _means(heard: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _means(members: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the curves' mean and the ridges'. Each stands in where the other is absent."""
-    total = np.isfinite(heard) @ shares
-    means = np.nan_to_num(heard) @ shares / np.where(total > 0, total, np.nan)
+    total = np.isfinite(members) @ shares
+    means = np.nan_to_num(members) @ shares / np.where(total > 0, total, np.nan)
     curve, sensors = np.where(total > 0, means, means[:, ::-1]).T
     return curve, sensors
 
@@ -359,28 +362,32 @@ class Ensemble:
         """Return each cut's `estimate`, the distance from it to each of `QUANTILES`, its members'
         held-out `correlation`, the weightiest (`basis`), and whether any ridge `sensed` it."""
         members: list[Curve | Ridge] = [*self.curves, *self.ridges]
-        heard = np.column_stack([member.predict(inputs) for member in members])
-        numbers = np.full((len(heard), 2 + len(QUANTILES)), np.nan)
-        basis = np.full(len(heard), "", object)
+        by_member = np.column_stack([member.predict(inputs) for member in members])
+        numbers = np.full((len(by_member), 2 + len(QUANTILES)), np.nan)
+        basis = np.full(len(by_member), "", object)
         sources = [CURVE] * len(self.curves) + [ridge.source for ridge in self.ridges]
-        patterns, which = np.unique(np.isfinite(heard), axis=0, return_inverse=True)
+        patterns, which = np.unique(np.isfinite(by_member), axis=0, return_inverse=True)
         for number, present in enumerate(patterns):
             if not present.any():
                 continue
             rows = which == number
             blend, spread, quantiles, correlation = self._calibrated(present)
-            estimate, doubt = blend(heard[rows])
+            estimate, disagreement = blend(by_member[rows])
             margins = np.outer(spread[0] + spread[1] * estimate, quantiles)
             # However well the clock did on the fitted tools, it cannot rule out what sensors show.
-            shown = _means(heard[rows], blend.shares)[1] - estimate
-            margins[:, 0] = np.minimum(margins[:, 0] - np.abs(doubt), shown)
-            margins[:, -1] = np.maximum(margins[:, -1] + np.maximum(doubt, 0), shown)
-            numbers[rows] = np.column_stack([estimate, margins, np.full(len(doubt), correlation)])
+            shown = _means(by_member[rows], blend.shares)[1] - estimate
+            margins[:, 0] = np.minimum(margins[:, 0] - np.abs(disagreement), shown)
+            margins[:, -1] = np.maximum(margins[:, -1] + np.maximum(disagreement, 0), shown)
+            numbers[rows] = np.column_stack(
+                [estimate, margins, np.full(len(disagreement), correlation)]
+            )
             clocked = present[: len(self.curves)].any() and blend.trust < 0.5
             sensor = sources[blend.shares[:, 1].argmax()]
-            basis[rows] = np.where(clocked & (doubt <= 0), CURVE, sensor)
+            basis[rows] = np.where(clocked & (disagreement <= 0), CURVE, sensor)
         found = pd.DataFrame(numbers, columns=["estimate", *QUANTILES, "correlation"])
-        return found.assign(basis=basis, sensed=np.isfinite(heard[:, len(self.curves) :]).any(1))
+        return found.assign(
+            basis=basis, sensed=np.isfinite(by_member[:, len(self.curves) :]).any(1)
+        )
 
     def is_timed(self, inputs: Inputs) -> np.ndarray:
         """Return whether a curve with skill was fitted on tools as old as each cut's."""
@@ -402,11 +409,11 @@ class Ensemble:
         for curve, held in self._skilled_curves():  # the best that has a cut's inputs comes last
             usual, now = curve.used_at(curve.predict(inputs)), curve.used_at(estimates)
             end = curve.used_at(limit)
-            pace = np.clip(now[:, 0] / (usual + 1e-12), *OWN_PACE)
+            pace = np.clip(now[:, 0] / (usual + 1e-12), *PACE_RANGE)
             pace **= np.sqrt(np.minimum(now[:, 0] / end, 1))
             worn = np.isfinite(held) & (self.truth >= np.nanmedian(self.truth))
             paces = curve.used_at(self.truth[worn]) / (curve.used_at(held[worn]) + 1e-12)
-            off = np.exp(_quantile(np.abs(np.log(paces.clip(*OWN_PACE))), COVERAGE))
+            off = np.exp(_quantile(np.abs(np.log(paces.clip(*PACE_RANGE))), COVERAGE))
             known = np.isfinite(usual)
             left[known] = (np.maximum(end - now, 0) / np.outer(pace, [1, off, 1 / off]))[known]
             rates[known] = curve.rates(inputs)[known]

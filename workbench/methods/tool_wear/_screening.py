@@ -12,8 +12,9 @@ from workbench.methods.tool_wear.features import LEVEL, SHAPE, channels_in
 # Wear moves a level several times over. Beyond these factors the cause is a unit, a gain, a
 # loose cable or a tool that is not cutting.
 LOUDER, QUIETER = 8, 4
-GROWTH = 2  # but a level that grew by less than this from each cut to the next is wear's doing
-OWN_QUANTILES = (0.1, 0.9)  # the range that the fitted cuts themselves are held against
+# A level that grew by less than this factor from each cut to the next is put down to wear.
+GROWTH = 2
+FITTED_QUANTILES = (0.1, 0.9)  # the range that the fitted cuts themselves are held against
 RATE_TOLERANCE = 0.02
 # A signal is no cut of the fitted kind at this many times the distance that 9 in 10 held-out cuts
 # stay within. Tuned: most channels of measured cuts stay under 2, and white noise starts at 4.
@@ -105,7 +106,7 @@ def screen(
     table = cuts.table.copy()
     corrupt, unused = (table[name].to_numpy(object, copy=True) for name in NOTES)
     if limits is None:
-        limits = {name: Limits.of(cuts, name, OWN_QUANTILES) for name in channels_in(table)}
+        limits = {name: Limits.of(cuts, name, FITTED_QUANTILES) for name in channels_in(table)}
         if not cuts.intact.any():
             raise WorkbenchError(
                 f"No cut is usable: in {table['file'].iloc[0]}, {corrupt[0]}; "
@@ -134,10 +135,10 @@ def screen(
             else:
                 note = f"{name} is unlike any fitted cut in its spectrum and level"
             unused[cut] = ", ".join(filter(None, [unused[cut], note]))
-    heard = usable.sum(axis=0)
+    channels = usable.sum(axis=0)
     if limits:
-        corrupt = np.where((corrupt == "") & (2 * unlike.sum(axis=0) >= heard), unused, corrupt)
-    weak = np.nansum(gains * ~unlike, axis=0) < -TOO_WEAK * heard
+        corrupt = np.where((corrupt == "") & (2 * unlike.sum(axis=0) >= channels), unused, corrupt)
+    weak = np.nansum(gains * ~unlike, axis=0) < -TOO_WEAK * channels
     corrupt[(corrupt == "") & weak] = (
         "its level is too low for its spectrum, as if a gain had changed"
     )
@@ -147,7 +148,7 @@ def screen(
             table.loc[bad, columns] = np.nan
     table["corrupt"], table["unused"] = corrupt, unused
     screened = {file: why for file, why in zip(files, corrupt[cuts.of_row], strict=True) if why}
-    novelty = np.maximum(np.nansum(distances * ~unlike, axis=0) / np.maximum(heard, 1), 1)
+    novelty = np.maximum(np.nansum(distances * ~unlike, axis=0) / np.maximum(channels, 1), 1)
     return replace(cuts, table=table, novelty=novelty), screened
 
 

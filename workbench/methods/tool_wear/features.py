@@ -27,10 +27,13 @@ __all__ = [
 ]
 
 FEWEST_SAMPLES = 64
-MOST_SAMPLES = 2**20  # of the steady part; more would not change a level or a spectrum
+MOST_SAMPLES = 2**20  # More of the steady part would not change a level or a spectrum.
 BLOCKS, SHORTEST_BLOCK, SMOOTHING = 64, 128, 5
-IDLE_BELOW = 0.7  # of the cutting activity; a steady cut wanders by less
-BRIEF, BRIEF_IDLE_BELOW = 0.2, 0.25  # so short a share must stand out more, or it is a burst
+# Under this share of the cutting activity the tool is idle. A steady cut wanders by less.
+IDLE_BELOW = 0.7
+# A cut that fills under the first share of a recording must stand out by the second, or it is a
+# burst.
+BRIEF, BRIEF_IDLE_BELOW = 0.2, 0.25
 # No sensor gives such values. Entry shocks and emission bursts stay well below the ratio.
 WILD_VALUE, WILD_OVER_USUAL = 1e12, 300
 MOST_MISSING = 0.01
@@ -107,12 +110,12 @@ def usable(steady: Recording) -> tuple[dict[str, np.ndarray], dict[str, str]]:
 
 
 def _activity(samples: np.ndarray, size: int) -> np.ndarray:
-    traces = []
+    levels = []
     for x in samples:
         blocks = np.nan_to_num(x[: len(x) // size * size], posinf=0, neginf=0).reshape(-1, size)
         spread = blocks.std(axis=1)
-        traces += [spread, np.hypot(spread, blocks.mean(axis=1))]
-    padded = np.pad(traces, [(0, 0), (SMOOTHING // 2,) * 2], mode="edge")
+        levels += [spread, np.hypot(spread, blocks.mean(axis=1))]
+    padded = np.pad(levels, [(0, 0), (SMOOTHING // 2,) * 2], mode="edge")
     smooth = np.median(sliding_window_view(padded, SMOOTHING, axis=1), axis=2)
     highest = smooth.max(axis=1, keepdims=True)
     return (smooth / np.where(highest > 0, highest, 1)).mean(axis=0)
@@ -213,9 +216,9 @@ def rank_features(cuts: pd.DataFrame) -> pd.DataFrame:
     graded = logs[cuts["state"] != ""]
     means = graded.groupby(cuts["state"]).transform("mean").where(graded.notna())
     trends = [
-        own.rank().corrwith(pd.Series(np.arange(len(own)), own.index))
+        varying.rank().corrwith(pd.Series(np.arange(len(varying)), varying.index))
         for _, tool in logs.groupby(cuts["tool"])
-        if len(own := tool.loc[:, tool.std() > 0]) >= FEWEST_FOR_TREND
+        if len(varying := tool.loc[:, tool.std() > 0]) >= FEWEST_FOR_TREND
     ]
     table = pd.DataFrame({"kind": kinds, "separation": means.var() / graded.var()})
     table["trend"] = pd.DataFrame(trends, columns=list(kinds), dtype=float).mean()

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.errors import WorkbenchError
-from workbench.methods.tool_wear._conditions import NOT_CONDITIONS, Conditions, own_features
+from workbench.methods.tool_wear._conditions import NOT_CONDITIONS, Conditions, external_features
 from workbench.methods.tool_wear._cuts import Cuts, age_column, gather, new_until
 from workbench.methods.tool_wear._estimates import (
     FILLED,
@@ -27,7 +27,7 @@ from workbench.methods.tool_wear.settings import Settings
 __all__ = ["RECIPES", "Recipe", "WearModel", "cuts_of", "fit", "followed_condition", "upgrade"]
 
 FOLLOWS = 0.8  # the share of a constant guess's mistakes that one condition must remove
-FAR_PAST = 3  # times the largest fitted reading; a regression says nothing that far out
+FAR_PAST = 3  # A regression says nothing at this many times the largest fitted reading.
 # Tools that never pass this share of `mild_mm` teach nothing of wear. Inches stay under it.
 LEAST_WORN = 1 / 3
 # Sensors whose held-out estimates follow the readings this well can contradict the clock.
@@ -63,7 +63,8 @@ class WearModel:
 
     recipe: Recipe
     limits: dict[str, Limits]  # by channel
-    own: dict[str, list[float]]  # the least, mean and greatest size of each feature from elsewhere
+    # The least, mean and greatest size of each feature that was measured elsewhere.
+    external: dict[str, list[float]]
     conditions: Conditions
     changing: np.ndarray  # whether each encoded condition changed during a tool's life
     age: str  # the column that the wear curve follows, or ""
@@ -82,7 +83,7 @@ class WearModel:
         """The columns that an estimate reads."""
         read = {name for ridge in self.ensemble.ridges for name in ridge.names}
         measured = [f"{channel}:{name}" for channel in self.limits for name in self.recipe.features]
-        sensed = [name for name in (*measured, *self.own) if name in read]
+        sensed = [name for name in (*measured, *self.external) if name in read]
         known = [self.age, *self.conditions.varied] if self.recipe.clock else []
         return np.array([*sensed, *filter(None, known)], object)
 
@@ -100,9 +101,11 @@ class WearModel:
         if not (recipe.features or age):  # nothing else would be left
             recipe = RECIPES["rms"]
         scale, folds = float(np.nanmean(wear)), folds_of(cuts, wear)
-        own = own_features(cuts)
-        sizes = {name: np.abs(cuts.numbers(name)) for name in own if recipe.features == FEATURES}
-        conditions = Conditions.of(cuts, own).telling(cuts, wear)
+        external = external_features(cuts)
+        sizes = {
+            name: np.abs(cuts.numbers(name)) for name in external if recipe.features == FEATURES
+        }
+        conditions = Conditions.of(cuts, external).telling(cuts, wear)
         encoded = conditions.encode(cuts)
         model = cls(
             recipe=recipe,
@@ -112,7 +115,9 @@ class WearModel:
                 )
                 for name in channels_in(cuts.table)
             },
-            own={name: [np.nanmin(x), np.nanmean(x), np.nanmax(x)] for name, x in sizes.items()},
+            external={
+                name: [np.nanmin(x), np.nanmean(x), np.nanmax(x)] for name, x in sizes.items()
+            },
             conditions=conditions,
             changing=(np.abs(encoded - encoded[cuts.first()]) > 0).any(axis=0),
             age=age,
@@ -152,7 +157,7 @@ class WearModel:
         whether a wear curve vouches for it.
         """
         cuts = gather(table.drop(columns=["wear", "label"], errors="ignore"), self.limits)
-        cuts = self._screen_own(screen(cuts, table["file"], self.limits)[0])
+        cuts = self._screen_external(screen(cuts, table["file"], self.limits)[0])
         outside, (fresh, certain) = self.conditions.outside(cuts), self._fresh(cuts)
         # What the sensors read with no clock and no history.
         bare = self._inputs(cuts, np.zeros(len(cuts), bool), certain)
@@ -175,10 +180,10 @@ class WearModel:
         corrupt[far & cuts.intact] = "it reads as far more wear than any that was fitted on"
         estimate = np.where(corrupt == "", found["estimate"], np.nan)
 
-        # A doubtful estimate must not hold up the later ones.
-        firm = np.isfinite(estimate) & (outside == "") & found["sensed"] & self.recipe.history
-        firm &= cuts.ordered & (certain | (cuts.first() < np.arange(len(cuts))))
-        followed = [cut for cut in np.flatnonzero(firm) if not trend or cut == len(cuts) - 1]
+        # An unreliable estimate must not hold up the later ones.
+        reliable = np.isfinite(estimate) & (outside == "") & found["sensed"] & self.recipe.history
+        reliable &= cuts.ordered & (certain | (cuts.first() < np.arange(len(cuts))))
+        followed = [cut for cut in np.flatnonzero(reliable) if not trend or cut == len(cuts) - 1]
         trends: defaultdict[int, Trend] = defaultdict(lambda: trend or Trend())
         for cut in followed:
             estimate[cut] = trends[cuts.tool[cut]].add(estimate[cut])
@@ -212,14 +217,14 @@ class WearModel:
     def _wear(self, estimate: Any) -> np.ndarray:
         return self.scale * np.expm1(np.clip(np.asarray(estimate, float), 0, 50))
 
-    def _screen_own(self, cuts: Cuts) -> Cuts:
+    def _screen_external(self, cuts: Cuts) -> Cuts:
         """Mark as corrupt the cuts whose features from elsewhere are out of all scale."""
         odd = np.zeros(len(cuts))
-        for name, (least, _, most) in self.own.items():
+        for name, (least, _, most) in self.external.items():
             size = np.abs(cuts.numbers(name))
             odd += (size < least / QUIETER) | (size > most * LOUDER)
         # One or two may be near zero for a new tool, or leap for a broken one.
-        foreign = cuts.intact & (odd > max(2, (1 - FILLED) * len(self.own)))
+        foreign = cuts.intact & (odd > max(2, (1 - FILLED) * len(self.external)))
         cuts.table.loc[foreign, "corrupt"] = "its features are out of scale with those fitted on"
         return cuts
 
@@ -243,7 +248,7 @@ class WearModel:
         for channel in self.limits:
             headings = [f"{channel}:{name}" for name in names]
             columns |= dict(zip(headings, cuts.logs(channel, names).T, strict=True))
-        for name, (_, mean, _) in self.own.items():
+        for name, (_, mean, _) in self.external.items():
             values = np.where(cuts.intact, cuts.numbers(name), np.nan)
             columns[name] = np.sign(values) * np.log1p(np.abs(values) / mean)
         first, encoded = cuts.first(), self.conditions.encode(cuts)
@@ -262,7 +267,7 @@ class WearModel:
     ) -> list[Regression]:
         """Return the regressions on each channel alone, and on the features that most cuts have."""
         sources = {c: [f"{c}:{name}" for name in self.recipe.features] for c in self.limits}
-        sources["the table's features"] = list(self.own)
+        sources["the table's features"] = list(self.external)
         sources = {
             source: kept
             for source, names in sources.items()
@@ -271,7 +276,7 @@ class WearModel:
         every = [name for names in sources.values() for name in names]
         common = [name for name in every if np.isfinite(inputs.columns[name][read]).mean() > FILLED]
         if common and len(sources) > 1:
-            sources["all features" if self.own else "all channels"] = common
+            sources["all features" if self.external else "all channels"] = common
         return [
             regression
             for conditions in paces
@@ -314,7 +319,12 @@ def fit(table: pd.DataFrame, recipe: str, seed: int, settings: Settings) -> Wear
 
 
 def upgrade(state: dict[str, Any], version: int) -> dict[str, Any]:
-    """Turn model format 1, which kept unnamed members in one or two panels, into today's."""
+    """Turn model format 1, which kept unnamed members in one or two panels, into today's.
+
+    Format 2 differs only in calling the `external` features `own`.
+    """
+    if version == 2:
+        state["external"] = state.pop("own")
     if version > 1:
         return state
     panels, sources = state.pop("panels"), state.pop("sources")
@@ -339,7 +349,7 @@ def upgrade(state: dict[str, Any], version: int) -> dict[str, Any]:
     ensemble = {name: panels[0][name] for name in ("truth", "tool", "folds")}
     ensemble |= {"curves": curves, "ridges": ridges, "held_out": np.hstack(by_curves + by_ridges)}
     state.pop("landmarks", None)
-    return state | {"own": {}, "ensemble": ensemble, "decomposed_with": state.get("ensemble")}
+    return state | {"external": {}, "ensemble": ensemble, "decomposed_with": state.get("ensemble")}
 
 
 def cuts_of(table: pd.DataFrame) -> pd.DataFrame:
@@ -361,7 +371,7 @@ def followed_condition(cuts: pd.DataFrame) -> str:
 
     rows = np.arange(len(cuts))
     ordered = Cuts(cuts.drop(columns=["state", "tool"]), cuts["tool"].to_numpy(), rows, rows >= 0)
-    for name in Conditions.of(ordered, own_features(ordered)).varied:
+    for name in Conditions.of(ordered, external_features(ordered)).varied:
         known = cuts[cuts["state"] != ""].dropna(subset=name)
         if (count := known["state"].nunique()) < 2:
             continue

@@ -17,7 +17,7 @@ __all__ = ["RULES", "describe", "judge", "states"]
 # Inputs whose held-out estimates follow the readings less well than this (a tenth of the variance)
 # give a grade only where their interval rules one out.
 LEAST_CORRELATION = 0.3
-DIGITS = 9  # to which wear and edges are rounded, so that 0.19999999999999996 is 0.2
+DIGITS = 9  # Wear and edges are rounded, so that 0.19999999999999996 is 0.2.
 
 _NARROWER = (
     "measure the edge. More fitted tools narrow the interval, and so does a full list of this "
@@ -127,7 +127,7 @@ def describe(
     from_the_start = (found[["by_sensors", "first_by_sensors"]] >= mild_from).all(axis="columns")
     channels = np.array(channels_in(table), object)
     present = table[[f"{name}:rms" for name in channels]].notna().to_numpy(bool)
-    absent = table.rename(columns=str).reindex(columns=list(model.own)).isna()
+    absent = table.rename(columns=str).reindex(columns=list(model.external)).isna()
     cuts = found.assign(
         state=np.array(names)[state],
         mild_from=mild_from,
