@@ -42,9 +42,10 @@ class Diagnosis:
     table: pd.DataFrame
 
     def __post_init__(self) -> None:
-        nothing = pd.Series([()] * len(self.table), self.table.index, object)
-        findings = self.table.get("findings", nothing).astype(object).fillna(nothing)
-        table = self.table.drop(columns="findings", errors="ignore").assign(findings=findings)
+        table = self.table.copy(deep=False)
+        given = table.pop("findings") if "findings" in table else [()] * len(table)
+        findings = [tuple(found) if isinstance(found, tuple | list) else () for found in given]
+        table["findings"] = pd.Series(findings, table.index, object)
         object.__setattr__(self, "table", table)
 
     def __repr__(self) -> str:

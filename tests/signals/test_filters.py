@@ -113,7 +113,9 @@ TOOLS = {
 def test_nothing_crosses_a_gap_or_a_missing_sample(tool):
     x = np.r_[100 * NOISE[:5000], np.zeros(3000), np.nan, NOISE[:3000]]
     whole = taken(x, gaps=(Gap(5000, 0.3),), start=datetime(2026, 3, 2))
-    found = tool(replace(whole, samples=[x, NOISE[: len(x)]], channels="ab", units=("g", "g")))
+    found = tool(
+        replace(whole, samples=[x, np.resize(NOISE, len(x))], channels="ab", units=("g", "g"))
+    )
     assert (found.channels, found.start) == (("a", "b"), whole.start)
     [gap] = found.gaps
     assert found.time_at(gap.index) == pytest.approx(1.3)

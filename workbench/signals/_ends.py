@@ -6,7 +6,6 @@ import numpy as np
 
 ORDER = 32  # A predictor of this order can continue half as many tones.
 STEPS = 128  # the most that are predicted; a longer extension takes longer steps
-FITTED_STEPS = 512
 MEMORY = 256  # A sample's weight in the fit falls by a factor e over this many.
 
 
@@ -17,11 +16,12 @@ def extended(x: np.ndarray, pad: int) -> np.ndarray:
     back, so one that predicts from every d-th sample serves each of the d phases.
     """
     mean, stride = x.mean(), math.ceil(pad / STEPS)
-    steps = min(len(x) // stride, FITTED_STEPS)
+    order, memory = min(ORDER, len(x) // stride // 3), max(MEMORY / stride, 1)
+    steps = min(len(x) // stride, order + math.ceil(4 * memory))
     ends = np.array([x[: steps * stride][::-1], x[len(x) - steps * stride :]]) - mean
     ends = ends.reshape(2, steps, stride) / (scale := np.abs(ends).max(initial=0) or 1.0)
-    order = min(ORDER, steps // 3)
-    weights = _burg(ends, order)[:, None, ::-1]
+    # The latest samples count most, so that a line whose frequency moves is continued as it ends.
+    weights = _burg(ends, order, np.exp(np.arange(-steps, 0) / memory))[:, None, ::-1]
     rows = np.concatenate([ends[:, steps - order :], np.empty((2, -(-pad // stride), stride))], 1)
     for step in range(order, rows.shape[1]):
         rows[:, step] = (weights @ rows[:, step - order : step])[:, 0]
@@ -30,18 +30,18 @@ def extended(x: np.ndarray, pad: int) -> np.ndarray:
     return np.concatenate([before[::-1], x, after])
 
 
-def _burg(series: np.ndarray, order: int) -> np.ndarray:
-    """Return each end's weights for the past values, latest first, from ends × steps × phases."""
+def _burg(series: np.ndarray, order: int, emphasis: np.ndarray) -> np.ndarray:
+    """Return each end's weights for the past values, latest first, from ends × steps × phases.
+
+    Each step's error counts by its `emphasis`.
+    """
     forward = backward = series
     weights = np.zeros((len(series), 0))
-    # The latest samples count most, so that a line whose frequency moves is continued as it ends.
-    _, steps, phases = series.shape
-    recent = np.exp(np.arange(-steps, 0) / max(MEMORY / phases, 1))[:, None]
     for _ in range(order):
-        forward, backward, recent = forward[:, 1:], backward[:, :-1], recent[1:]
-        power = (recent * (forward**2 + backward**2)).sum(axis=(1, 2))
+        forward, backward, emphasis = forward[:, 1:], backward[:, :-1], emphasis[1:]
+        power = (np.vecdot(forward, forward) + np.vecdot(backward, backward)) @ emphasis
         # The small term stops a perfect prediction from going on to fit its rounding errors.
-        k = (2 * (recent * forward * backward).sum(axis=(1, 2)) / (power + 1e-14))[:, None]
+        k = (2 * np.vecdot(forward, backward) @ emphasis / (power + 1e-14))[:, None]
         weights = np.hstack([weights - k * weights[:, ::-1], k])
         forward, backward = forward - k[..., None] * backward, backward - k[..., None] * forward
     return weights

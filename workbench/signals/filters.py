@@ -53,8 +53,24 @@ def filtered(
     The gain is that of a Butterworth filter run forwards and backwards, 1 / (1 + Ω^(2 order)),
     so it is 1/2 at each edge. Away from the ends, that equals SciPy's `sosfiltfilt`.
     """
-    gain, pad = _band(recording, (low, high), order)
-    return _each_stretch(recording, lambda x: _through(x, gain, pad))
+    from scipy.signal import butter, sosfiltfilt
+
+    rate, pad = recording.require_rate(), _band(recording, (low, high), order)[1]
+    low, high = checked_band((low, high), rate / 2)
+    edges: float | tuple[float, float]
+    if high < rate / 2:
+        edges, kind = ((low, high), "bandpass") if low else (high, "lowpass")
+    elif low:
+        edges, kind = low, "highpass"
+    else:
+        return recording
+    sections = butter(order, edges, kind, fs=rate, output="sos")
+
+    def run(x: np.ndarray) -> np.ndarray:
+        more = min(pad, 2 * len(x))
+        return sosfiltfilt(sections, extended(x, more), padtype=None)[more:-more]
+
+    return _each_stretch(recording, run)
 
 
 def envelope(recording: Recording, band_hz: tuple[float, float] | None = None) -> Recording:

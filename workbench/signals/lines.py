@@ -79,7 +79,7 @@ class Lines(NamedTuple):
         last = self.db.shape[1] - 2
         place = np.clip(hz / self.step, 1, last)
         nearest = np.rint(place).astype(int)
-        below, middle, above = (self.db[:, nearest + side] for side in (-1, 0, 1))
+        below, middle, above = (self.db.take(nearest + side, axis=1) for side in (-1, 0, 1))
         x = place - nearest
         level = middle + x * (above - below) / 2 + x**2 * ((above + below) / 2 - middle)
         return np.where(place < last, level, 0)

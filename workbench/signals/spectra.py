@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -160,7 +161,7 @@ def spectrum(
         power += np.square(frames).sum(axis=1)
         count += frames.shape[1]
     found = _averaged(recording, power, count, rate / length)
-    return replace(found, window_bins=length * (taper @ taper) / taper.sum() ** 2)
+    return replace(found, window_bins=length * np.square(taper).sum() / taper.sum() ** 2)
 
 
 def _averaged(recording: Recording, power: np.ndarray, frames: int, step: float) -> Spectrum:
@@ -285,6 +286,7 @@ def _frame_length(
     return int(length)
 
 
+@lru_cache(maxsize=8)
 def _window(name: Any, length: int) -> np.ndarray:
     if name == "hann":  # the default, which spares the slow import of scipy.signal
         return np.hanning(length + 1)[:-1]

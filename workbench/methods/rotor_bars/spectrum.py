@@ -50,10 +50,12 @@ def follow_supply(currents: np.ndarray, rate: float) -> Supply:
     """
     from scipy import fft
 
-    x = max(currents, key=np.ptp)
+    strongest = np.ptp(currents, axis=1).argmax()
+    x = currents[strongest]
     size = fft.next_fast_len(len(x), real=True)
+    lines = fft.rfft(x - x.mean(), size)
     first = min(math.ceil(LOWEST_SUPPLY_HZ * size / rate), size // 2)
-    power = np.square(np.abs(fft.rfft(x - x.mean(), size)))
+    power = np.square(np.abs(lines))
     peak = first + int(power[first : first + math.ceil(HIGHEST_SUPPLY_HZ * size / rate)].argmax())
     near = max(peak // 10, 2)
     share = (
@@ -64,6 +66,19 @@ def follow_supply(currents: np.ndarray, rate: float) -> Supply:
     if peak * len(x) / size < FEWEST_CYCLES:
         padded = np.abs(fft.rfft((x - x.mean()) * np.hanning(len(x)), 8 * size))
         return Supply((8 * first + int(padded[8 * first :].argmax())) * rate / (8 * size), share)
+
+    # Dropping what lies far above the highest order makes every later transform short.
+    fewer = fft.next_fast_len(2 * POINTS_PER_CYCLE * peak, real=True)
+    if fewer < size:
+        lines, count = lines[: fewer // 2 + 1].copy(), len(x) * fewer // size
+        slower = np.empty((len(currents), count))
+        for phase, y in enumerate(currents):
+            kept = (
+                lines if phase == strongest else fft.rfft(y - y.mean(), size)[: len(lines)].copy()
+            )
+            slower[phase] = fft.irfft(kept, fewer)[:count] * (fewer / size)
+        currents = slower
+        x, rate, size = currents[strongest], rate * fewer / size, fewer
 
     # The phase is followed up to half the nearest sideband's offset, and not as far as that line.
     angle, amplitude = follow_line(x, peak / size, LIGHTEST_SLIP)
