@@ -14,7 +14,7 @@ import workbench as wb
 from benchmarks.timing import Row, command, compare
 from workbench.io.dataset import write_csv
 from workbench.learning import autoencoder
-from workbench.methods.demagnetization import _circuit
+from workbench.methods.demagnetization import circuit
 from workbench.methods.demagnetization.paper import into_levels
 from workbench.plots import demagnetization as plots
 from workbench.simulate import pmsm
@@ -36,7 +36,7 @@ def run(scratch: Path) -> Iterator[Row]:
         network.fit(rows, rows, epochs=100, verbose=0)
 
     def first_fit(recipe: str = "recommended") -> None:
-        _circuit._identified.cache_clear()
+        circuit._identified.cache_clear()
         wb.fit(METHOD, healthy, recipe=recipe)
 
     def paper_fit() -> None:

@@ -230,3 +230,9 @@ def test_spellings_of_one_name(names):
 def test_which_known_places_a_recording_may_be_of(asked, found):
     known = [Place("P1", "DE"), Place("P1", "NDE"), Place("P2")]
     assert asked.among(known) == {known[at] for at in found}
+
+
+def test_a_sound_bearing_whose_velocity_is_unknown_is_not_told_that_nothing_needs_doing():
+    advice = advice_for(only(reading("healthy", 99, figures={"level_db": 3.0})))
+    assert "velocity could not be measured" in advice
+    assert "Nothing needs doing" not in advice

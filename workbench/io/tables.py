@@ -80,11 +80,14 @@ def _typed(sheet: Sheet) -> pd.DataFrame:
     for place, (name, (_, unit)) in enumerate(zip(typed, sheet.headings, strict=True)):
         cells = table.iloc[:, place]
         column = cells.where(cells != "")
+        in_cells = {_cells.peel_unit(cell)[1] for cell in cells} - {""}
+        if len(in_cells) == 1:  # as in "0.05 mm"
+            cells, unit = cells.map(lambda cell: _cells.peel_unit(cell)[0]), in_cells.pop()
         numbers = [_cells.number(cell, decimal) for cell in cells] if name in numeric else [None]
         if None not in numbers:
             column = pd.Series(numbers, dtype=float)
         if known.get(name) in NUMBER_COLUMNS and unit and not split_unit(name)[1]:
-            name = f"{name} ({unit})"  # from a row of units
+            name = f"{name} ({unit})"  # from the cells, or from a row of units
         if name or column.notna().any():
             columns[name or f"Unnamed: {place}"] = column  # as pandas calls its own index
     return pd.DataFrame(columns)

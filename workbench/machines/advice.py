@@ -34,7 +34,7 @@ def advice_for(machine: Machine) -> str:
             sound.append(method.concern("").advice[HEALTHY])
             for concern in method.concerns.values():
                 if concern.figure and concern.figure not in series.verdict.reading.figures:
-                    unmeasured.add(f"The {concern.figure} could not be measured.")
+                    unmeasured.add(concern.figure)
         elif not series.verdict.is_fault:
             how = "" if series.standings[0].is_fault else f" {method.needs}"
             again = Advice(f"Repeat the check for {method.fault}, as its reason says.{how}")
@@ -46,9 +46,12 @@ def advice_for(machine: Machine) -> str:
     days = min((each.days for each in actions.values() or sound), default=math.inf)
     overdue = (machine.days_old or 0) > days
     words = [each.action for each in sorted(actions.values(), key=lambda each: each.days)]
-    if not words:
+    if unmeasured and not words:
+        missing = " and ".join(sorted(unmeasured))
+        words = [f"No fault was found, but the {missing} could not be measured. Have that checked."]
+    elif not words:
         nothing = "Nothing needs doing" + (" but a new measurement." if overdue else ".")
-        words = [next(filter(None, (each.action for each in sound)), nothing), *sorted(unmeasured)]
+        words = [next(filter(None, (each.action for each in sound)), nothing)]
     if overdue:
         words.append(f"The next measurement was due after {_period(days)}, and is overdue.")
     elif days < math.inf:

@@ -73,5 +73,6 @@ def grade_lines(*edges: float) -> list[Any]:
     for grade, level in zip((MILD, SEVERE), edges, strict=False):
         look = {"color": COLOURS[grade], "line_dash": "dashed", "line_width": 1.5}
         # A line across has no entry in a legend, so an empty curve stands for it there.
-        lines += [hv.HLine(level).opts(**look), hv.Curve([], label=f"{grade} begins").opts(**look)]
+        entry = hv.Curve([(math.nan, math.nan)], label=f"{grade} begins")
+        lines += [hv.HLine(level).opts(**look), entry.opts(**look)]
     return lines
