@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from workbench.channels import in_role_unit, names_for, resolve
 from workbench.errors import WorkbenchError
@@ -191,12 +192,10 @@ def _runs_of(angle: Angle, turning: np.ndarray, fewest: int = 2) -> list[Angle]:
 
 def _from_line(x: np.ndarray, cycles: float) -> list[Angle]:
     """Return a line's angle wherever it stands clear of the noise."""
-    from scipy.ndimage import median_filter
-
     if len(x) * cycles <= FEWEST_CYCLES:
         return []
     angle, amplitude = follow_line(x, cycles)
-    change = median_filter(np.abs(np.diff(amplitude, append=amplitude[-1])), FEWEST_CYCLES - 1)
+    change = _running_median(np.abs(np.diff(amplitude, append=amplitude[-1])), FEWEST_CYCLES - 1)
     present = (change < FLICKER * amplitude) & (amplitude > SLOWEST * amplitude.max())
     return _runs_of(angle, np.pad(present, 1, "edge"), min(2 * FEWEST_CYCLES, len(present)))
 
@@ -244,10 +243,16 @@ def _regular_edges(x: np.ndarray) -> np.ndarray:
 
 def _steps_between(edges: np.ndarray) -> np.ndarray:
     """Return each interval between pulses, as a multiple of the median of those around it."""
-    from scipy.ndimage import median_filter
-
     intervals = np.diff(edges)
-    return intervals / median_filter(intervals, 7, mode="mirror")
+    return intervals / _running_median(intervals, 7)
+
+
+def _running_median(x: np.ndarray, width: int) -> np.ndarray:
+    """Return the median of an odd number of values about each.
+
+    SciPy 1.15's `median_filter` corrupts memory on a short array.
+    """
+    return np.median(sliding_window_view(np.pad(x, width // 2, "reflect"), width), axis=1)
 
 
 def _rising_edges(x: np.ndarray) -> np.ndarray:
