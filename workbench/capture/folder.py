@@ -164,11 +164,11 @@ def _drop_row(folder: Path, file: str) -> None:
 
     with FileLock(folder / ".manifest.lock"):
         sheet = read_sheet(path, manifest.FILE_HEADINGS)
-        at = [name for name, _ in manifest._headings(sheet)].index("file")
+        at = [name for name, _ in manifest.headings_of(sheet)].index("file")
         gone = {number for number, row in sheet.body() if is_replaced(row[at])}
         if gone:
             kept = [row for number, row in enumerate(sheet.rows, 1) if number not in gone]
-            manifest._write(path, kept, sheet.separator)
+            manifest.write_rows(path, kept, sheet.separator)
 
 
 def _number_of(name: str) -> int:

@@ -25,6 +25,7 @@ __all__ = [
     "as_cell",
     "channel_cell",
     "column_meant",
+    "headings_of",
     "is_manifest",
     "manifest_in",
     "read_manifest",
@@ -33,6 +34,7 @@ __all__ = [
     "rows_from",
     "unit_size",
     "write_manifest",
+    "write_rows",
 ]
 
 TEXT_COLUMNS = ("file", "label", "group", "machine", "point", "method", "model", "channel", "span")
@@ -292,7 +294,7 @@ def write_manifest(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
     """Write rows of facts as a new manifest."""
     rows = list(rows)
     names = list(dict.fromkeys(name for row in rows for name in row))
-    _write(path, [names, *([as_cell(row.get(name)) for name in names] for row in rows)], ",")
+    write_rows(path, [names, *([as_cell(row.get(name)) for name in names] for row in rows)], ",")
 
 
 def append_row(folder: str | os.PathLike[str], facts: Mapping[str, Any]) -> Path:
@@ -319,7 +321,7 @@ def append_row(folder: str | os.PathLike[str], facts: Mapping[str, Any]) -> Path
             decimal = decimal_shown(
                 sheet.separator, _columns(sheet, [row for _, row in sheet.body()])
             )
-        headings = _headings(sheet)
+        headings = headings_of(sheet)
         new = [name for name in facts if name not in dict(headings)]
         row = []
         for name, unit in [*headings, *((name, "") for name in new)]:
@@ -329,11 +331,11 @@ def append_row(folder: str | os.PathLike[str], facts: Mapping[str, Any]) -> Path
             row.append(as_cell(value, decimal))
         rows = [*sheet.rows, row]
         rows[sheet.header] = rows[sheet.header] + new
-        _write(path, rows, sheet.separator)
+        write_rows(path, rows, sheet.separator)
     return path
 
 
-def _headings(sheet: Sheet) -> list[tuple[str, str]]:
+def headings_of(sheet: Sheet) -> list[tuple[str, str]]:
     """Return each column's name and unit. With a unit of another kind it is a plain condition."""
     headings = sheet.headings
     taken = {name for name, _ in headings}
@@ -356,7 +358,7 @@ def _headings(sheet: Sheet) -> list[tuple[str, str]]:
 def _columns(sheet: Sheet, rows: list[list[str]]) -> dict[tuple[str, str], list[str]]:
     """Return each named column's cells, with a date and a time of day joined."""
     columns: dict[tuple[str, str], list[str]] = {}
-    for at, heading in enumerate(_headings(sheet)):
+    for at, heading in enumerate(headings_of(sheet)):
         if heading[0] and any(heading[0] == name for name, _ in columns):
             raise Unreadable(f"has two columns headed {heading[0]!r}; rename one.")
         if heading[0]:
@@ -368,7 +370,8 @@ def _columns(sheet: Sheet, rows: list[list[str]]) -> dict[tuple[str, str], list[
     return columns
 
 
-def _write(path: Path, rows: list[list[str]], separator: str) -> None:
+def write_rows(path: Path, rows: list[list[str]], separator: str) -> None:
+    """Replace a manifest by these rows of cells."""
     # Spreadsheets take text for UTF-8 only after a byte-order mark.
     plain = all(cell.isascii() for row in rows for cell in row)
     encoding = "utf-8" if plain else "utf-8-sig"

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from typing import Any
 
 from workbench.io.dataset import Entry
@@ -28,7 +29,7 @@ class Reading:
     model: ModelSource = None
     settings: Mapping[str, Any] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def place(self) -> Place:
         """Where it was recorded."""
         return Place.of(self.entry.row)

@@ -31,8 +31,7 @@ class Series:
     @property
     def method(self) -> Method | None:
         """The method, or None where the manifest names none that exists."""
-        name = self.history[0].method
-        return get_method(name) if is_known(name) else None
+        return _method_of(self.history)
 
     @property
     def spot(self) -> str:
@@ -99,19 +98,7 @@ class Series:
             return NO_ORDER
         if not all("machine" in reading.entry.facts for reading in history):
             return NO_MACHINE
-        # A prefix may count the files, as in X105_DE_time.
-        named = (r for r in history if "channels" in r.figures)
-        sensors = [
-            (
-                reading,
-                set(
-                    re.sub(r"\b[a-z]\d{3,}_", "", reading.figures["channels"].casefold()).split(
-                        ", "
-                    )
-                ),
-            )
-            for reading in named
-        ]
+        sensors = [(r, _sensors_of(r)) for r in history if "channels" in r.figures]
         faulty = (names for r, names in sensors if worst_of(r.verdict, r.findings) in FAULTS)
         return "" if all(names <= sensors[-1][1] for names in faulty) else OTHER_SENSORS
 
@@ -205,7 +192,7 @@ def _specimens(readings: list[Reading]) -> Iterator[list[Reading]]:
     groups = defaultdict(list)
     for reading in _in_order(readings):
         groups[reading.place.key.group].append(reading)
-    method = Series(readings).method
+    method = _method_of(readings)
     replaceable = method and method.consumable
     current: list[tuple[datetime, list[Reading]]] = []  # each with the time when it began
     for group in reversed(groups.values()):  # the one that began last comes first
@@ -220,7 +207,7 @@ def _specimens(readings: list[Reading]) -> Iterator[list[Reading]]:
 
 def _with_stops(history: list[Reading]) -> list[Reading]:
     """Withhold `healthy` where a level fell so far that the machine must have been standing."""
-    method = Series(history).method
+    method = _method_of(history)
     last: dict[str, float] = {}
     for at, reading in enumerate(history):
         for indicator in method.indicators if method else ():
@@ -233,6 +220,16 @@ def _with_stops(history: list[Reading]) -> list[Reading]:
             elif value >= 0:
                 last[name] = value
     return history
+
+
+def _sensors_of(reading: Reading) -> set[str]:
+    """Return the judged channels, without any prefix that counts the files, as in X105_DE_time."""
+    return set(re.sub(r"\b[a-z]\d{3,}_", "", reading.figures["channels"].casefold()).split(", "))
+
+
+def _method_of(readings: list[Reading]) -> Method | None:
+    name = readings[0].method
+    return get_method(name) if is_known(name) else None
 
 
 def _in_order(readings: Iterable[Reading]) -> list[Reading]:

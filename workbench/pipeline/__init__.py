@@ -147,12 +147,15 @@ def pop_opening(options: dict[str, Any]) -> dict[str, Any]:
 
 def open_saved(data: Any, **opening: Any) -> Dataset:
     """Open data as `Dataset.open` does, but refuse at once a path at which nothing lies."""
-    for item in data if isinstance(data, list | tuple) else [data]:
+    dataset = Dataset.open(data, **opening)
+    items = data if isinstance(data, list | tuple) else [data]
+    for item in items:
         if isinstance(item, str | os.PathLike):
-            paths = (path for entry in Dataset.open(item, **opening) for path in entry.paths)
+            entries = dataset if len(items) == 1 else Dataset.open(item, **opening)
+            paths = (path for entry in entries for path in entry.paths)
             if not any(path.exists() for path in paths):
                 raise WorkbenchError(f"There is no file or folder {item}; check the path.")
-    return Dataset.open(data, **opening)
+    return dataset
 
 
 def labels_of(table: pd.DataFrame) -> pd.Series:

@@ -35,6 +35,7 @@ __all__ = [
 
 # A fourth-order response dies to 1e-6 in this many periods of the filter's slowest edge.
 RING_PERIODS = 6
+ORDER = 4  # Filters are Butterworth's of this order, unless another is given.
 LOWEST_HZ = 2.0  # ISO 20816's widest band begins here. Under it, integration only amplifies drift.
 FLAT = 0.9  # Resampling changes no amplitude up to this share of the new half rate.
 OVERSAMPLING = 6  # points to a cycle at the top of the band, where a cubic spline errs by -56 dB
@@ -46,7 +47,7 @@ _SPLINE = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]])
 
 
 def filtered(
-    recording: Recording, low: float | None = None, high: float | None = None, *, order: int = 4
+    recording: Recording, low: float | None = None, high: float | None = None, *, order: int = ORDER
 ) -> Recording:
     """Keep the band from `low` to `high` Hz, with no shift in time. None leaves an end open.
 
@@ -55,8 +56,10 @@ def filtered(
     """
     from scipy.signal import butter, sosfiltfilt
 
-    rate, pad = recording.require_rate(), _band(recording, (low, high), order)[1]
+    rate = recording.require_rate()
     low, high = checked_band((low, high), rate / 2)
+    if order < 1:
+        raise WorkbenchError(f"order is {order}; give 1 or more.")
     edges: float | tuple[float, float]
     if high < rate / 2:
         edges, kind = ((low, high), "bandpass") if low else (high, "lowpass")
@@ -65,6 +68,7 @@ def filtered(
     else:
         return recording
     sections = butter(order, edges, kind, fs=rate, output="sos")
+    pad = _ringing(low, high, rate, order)
 
     def run(x: np.ndarray) -> np.ndarray:
         more = min(pad, 2 * len(x))
@@ -80,7 +84,7 @@ def envelope(recording: Recording, band_hz: tuple[float, float] | None = None) -
     `band_hz` as `filtered` does it, or else only loses its mean.
     """
     gain, pad = _band(recording, (None, None) if band_hz is None else band_hz)
-    return _each_stretch(recording, lambda x: _through(x - x.mean(), gain, pad, analytic=True))
+    return _each_stretch(recording, lambda x: _through(x, gain, pad, analytic=True))
 
 
 def convert(
@@ -227,24 +231,25 @@ def _resampling_pad(ratio: float) -> int:
     return math.ceil(2 * RING_PERIODS / (1 - FLAT) / min(ratio, 1))
 
 
-def _band(
-    recording: Recording, band_hz: Any, order: int = 4
-) -> tuple[Callable[[np.ndarray], np.ndarray], int]:
+def _band(recording: Recording, band_hz: Any) -> tuple[Callable[[np.ndarray], np.ndarray], int]:
     """Return a band's gain at frequencies in cycles a sample, and for how many samples it rings."""
     rate = recording.require_rate()
     low, high = checked_band(band_hz, rate / 2)
-    if order < 1:
-        raise WorkbenchError(f"order is {order}; give 1 or more.")
     first, last = np.tan(np.pi * np.array([low, high]) / rate)
 
     def gain(cycles: np.ndarray) -> np.ndarray:
         # The bilinear transform warps frequency in this way.
         w = np.tan(np.pi * np.clip(cycles, 1e-300, 0.5 - 1e-12))
         with np.errstate(over="ignore"):
-            return 1 / (1 + np.square((w - first * last / w) / (last - first)) ** order)
+            return 1 / (1 + np.square((w - first * last / w) / (last - first)) ** ORDER)
 
+    return gain, _ringing(low, high, rate, ORDER)
+
+
+def _ringing(low: float, high: float, rate: float, order: int) -> int:
+    """Return the samples for which a Butterworth filter of this band rings."""
     slowest = min(width for width in (low, high - low, rate / 2 - high, rate / 64) if width)
-    return gain, math.ceil(RING_PERIODS * max(order / 4, 1) * rate / slowest)
+    return math.ceil(RING_PERIODS * max(order / 4, 1) * rate / slowest)
 
 
 def _differentiated(channel: Recording, times: int, low: float | None) -> Recording:
@@ -261,19 +266,18 @@ def _differentiated(channel: Recording, times: int, low: float | None) -> Record
         return band(cycles) * (2j * np.pi * rate * np.maximum(cycles, 1e-30)) ** times
 
     shortest = rate / low if low else 0
-    return _each_stretch(channel, lambda x: _through(x - x.mean(), gain, pad), shortest)
+    return _each_stretch(channel, lambda x: _through(x, gain, pad), shortest)
 
 
 def _through(
     x: np.ndarray, gain: Callable[[np.ndarray], np.ndarray], pad: int, *, analytic: bool = False
 ) -> np.ndarray:
-    """Multiply a stretch's spectrum by a gain, and return the signal or else its envelope."""
+    """Return a stretch less its mean, with its spectrum times a gain, or the envelope of that."""
     from scipy import fft
 
     pad = min(pad, 2 * len(x))
     size = fft.next_fast_len(len(x) + 2 * pad, real=True)
-    lines = fft.rfft(extended(x, pad) - x.mean(), size)
-    lines[0] += size * x.mean()
+    lines = fft.rfft(extended(x - x.mean(), pad), size)
     lines = lines * gain(np.arange(len(lines)) / size)
     whole = 2 * np.abs(fft.ifft(lines, size)) if analytic else fft.irfft(lines, size)
     return whole[pad : pad + len(x)]
