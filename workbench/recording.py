@@ -35,6 +35,7 @@ class Recording:
     `left_out` names whatever else the file holds, such as other sheets or channels of text. `notes`
     are sentences on how it was read, which every verdict on it repeats. `rate_from` says where
     the rate came from, or why there is none. An `angular` recording's time counts a shaft's turns.
+    `speed` is in rpm, where the file states one number for it.
     """
 
     samples: np.ndarray
@@ -50,6 +51,7 @@ class Recording:
     notes: tuple[str, ...] = ()
     rate_from: str = ""
     angular: bool = False
+    speed: float | None = None
 
     def __post_init__(self) -> None:
         samples = np.atleast_2d(np.asarray(self.samples, dtype=float)).view()

@@ -43,7 +43,7 @@ def ramped(recording, share):
 def test_the_part_is_named_and_the_speed_refined(part, speed, error, seed):
     recording = make(part, speed=speed, velocity=2, seconds=100 * 60 / speed, seed=seed)
     found = said(recording, speed=speed * (1 + error))
-    assert found.get("part") == part or "of the mains" in found["reason"]
+    assert found.get("part") == part or "is proved to make them" in found["reason"]
     assert found["shaft_rpm"] == pytest.approx(speed, rel=0.004)
 
 
@@ -122,15 +122,17 @@ def knocked():
         (make(impact=0, velocity=0), {}, "stopped"),
         (changed(make(), np.zeros(len(TIME))), {}, "barely moves"),
         (changed(make(), np.full(len(TIME), np.nan)), {}, "barely moves"),
-        (ramped(make(velocity=3), 0.06), {}, "speed changes"),
-        (ramped(make(impact=0, velocity=3), 0.3), {}, "speed"),
+        (ramped(make(impact=0, velocity=0.1), 0.3), {}, "speed"),
         (changed(make(), make().samples.clip(-2, 2)), {}, "clipped"),
-        (make(orders=ORDERS | {"bpfo": 4}), {"bpfo": 4}, "harmonic of the shaft"),
+        (make(orders=ORDERS | {"bpfo": 4}, jitter=0), {"bpfo": 4}, "repeat at 4.00"),
         (changed(make(), np.r_[1e200, make().samples[0]]), {}, "too large"),
         (knocked(), {}, "no known order"),
-        (make(impact=0), {"bpfi": 0}, "both bpfo and bpfi"),
         (replace(make(impact=0), units=("mm/s",)), {}, "record the acceleration"),
-        (induction.simulate(rate=12_000, phases=1).samples[0], {"rate": 12_000}, "hum"),
+        (
+            induction.simulate(rate=12_000, phases=1).samples[0],
+            {"rate": 12_000, "speed": 2900},
+            "hum",
+        ),
     ],
 )
 def test_what_cannot_be_judged_says_why(recording, options, cause):
@@ -154,7 +156,8 @@ def test_gaps_missing_samples_and_idle_channels_do_not_hide_a_fault():
 @pytest.mark.parametrize("scale", [1e-9, 1e6])
 def test_the_lines_do_not_depend_on_the_scale(scale):
     found = said(changed(make(), scale * make().samples))
-    assert found["defect_db"] == pytest.approx(said(make())["defect_db"], abs=0.01)
+    for figure in ("defect_db", "depth"):
+        assert found[figure] == pytest.approx(said(make())[figure], abs=0.01)
 
 
 def test_the_figures_of_a_sine_in_g_need_no_geometry():
@@ -227,7 +230,9 @@ def test_a_saved_feature_table_is_judged_alike(tmp_path):
         ({"bpfo": -1}, "positive"),
         ({"balls": 9}, "pitch_diameter"),
         ({"machine_class": "big"}, "large-rigid"),
-        ({"unit": "mm/s"}, "acceleration"),
+        ({"unit": "V"}, "such as g"),
+        ({"velocity_mild": 2}, "velocity_severe"),
+        ({"bearing": "6205"}, "bearing_table"),
     ],
 )
 def test_a_bad_setting_is_refused(options, cause):
@@ -240,8 +245,7 @@ def test_the_evidence_marks_the_harmonics_and_sidebands():
         Entry("x", make("inner race"), {"speed": 1750}), None, None, Settings(**ORDERS)
     )
     marks = {dots.label: dots["hz"] / 29.5 for dots in figure.traverse(specs=[hv.Scatter])}
-    named = np.array(said(make("inner race"), speed=1750)["harmonics"].split(", "), int)
-    assert marks["harmonics"] == pytest.approx(ORDERS["bpfi"] * named, rel=0.002)
+    assert marks["harmonics"] == pytest.approx(ORDERS["bpfi"] * np.arange(1, 6), rel=0.002)
     assert marks["sidebands"][:2] == pytest.approx(ORDERS["bpfi"] + np.array([-1, 1]), rel=0.003)
 
 

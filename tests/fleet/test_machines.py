@@ -186,9 +186,9 @@ def test_the_ims_bearing_is_urgent_ninety_minutes_from_its_end(measured, tmp_pat
     last = write_condition_report("bearings", run, tmp_path / "r.html", **orders)[-1]
     page = (tmp_path / "r.html").read_text("utf-8")
     assert "Change the bearing at the next chance. The acceleration has risen to 6." in page
-    level = f"{last['figures']['defect_db']:.0f} dB"
-    assert f"stand about {level}" in page
-    assert f"Trend of the defect level, last at {level}" in page
+    level = f"{last['figures']['depth']:.2f}"
+    assert f"depth is {level}" in page
+    assert f"Trend of the depth, last at {level}" in page
 
 
 def test_a_pump_with_a_current_and_a_vibration_is_one_machine_with_one_page(tmp_path):

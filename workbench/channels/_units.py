@@ -157,7 +157,7 @@ def stated_unit(name: str, unit: str) -> str:
 def plain_unit(unit: str) -> str:
     """Return a unit in lower-case Latin letters, without spaces, dots or a suffix such as rms."""
     unit = unit.lower().translate(str.maketrans("µμ²¹⁻º", "uu21-°")).replace("℃", "°c")
-    unit = re.sub(r"(?<=[av])[\s_]?(rms|ac|dc|pk|peak|eff)$|[\s.·⋅*^_]", "", unit)
+    unit = re.sub(r"(?<=[avgs2])[\s_]?(rms|ac|dc|pk|peak|eff)$|[\s.·⋅*^_]", "", unit)
     return _FOREIGN.get(unit, unit)
 
 

@@ -119,7 +119,8 @@ def plan(
         path = Path(path).resolve() if path else None
         content = digest_of([path]) if path and path.is_file() else path
         values = tuple(sorted(chosen.get(name, {}).items()))
-        key = fingerprint(name, content, values, libraries)
+        tables = [Path(str(value)) for _, value in values if Path(str(value)).is_file()]
+        key = fingerprint(name, content, values, digest_of(tables), libraries)
         return Setup(name, str(path) if path else None, values, key)
 
     return [

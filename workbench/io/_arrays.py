@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from workbench.io import _cells
-from workbench.io._cells import EPOCH, read_clock
+from workbench.io._cells import EPOCH, number, read_clock
 from workbench.io._columns import (
     CLOCK_UNIT,
     UNIT_KEYS,
@@ -250,7 +250,9 @@ def _from_variables(format: str, variables: dict[str, Any]) -> list[Table]:
             for signal in signals_in("" if lone else field if short else name, array)
         ]
     notes = [[name.rpartition(".")[2], text] for name, text in scalars.items()] if lone else []
-    tables += tables_of(format, signals, notes=notes)
+    speeds = {number(text, ".") for name, text in scalars.items() if name.lower().endswith("rpm")}
+    speed = speeds.pop() if len(speeds) == 1 else None
+    tables += tables_of(format, signals, notes=notes, speed=speed)
     if not any(table.values.size for table in tables):
         raise Unreadable("holds no numeric vector, matrix or table; save the samples as one.")
     return tables

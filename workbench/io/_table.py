@@ -38,6 +38,7 @@ class Table:
     places: list[int] | None = None  # of each column in the notes' rows
     seams: tuple[int, ...] = ()  # the rows before which the file's header comes again
     padded: tuple[bool, bool] = (False, False)  # rows of no value at the start or end are no data
+    speed: float | None = None  # in rpm, where the file states one beside its samples
     cut: bool = False  # the file stops inside a row or a block
     on_grid: bool = False  # every time is a whole number of steps at the stated rate
     only_channels: bool = False  # the format keeps time apart: a first column in CLOCK_UNIT
@@ -158,6 +159,7 @@ def to_recording(table: Table, given: float | None, origin: str) -> Recording:
         left_out=tuple(table.names[column] for column in empty),
         notes=tuple(notes),
         rate_from=source,
+        speed=table.speed,
     )
 
 

@@ -7,16 +7,15 @@ import numpy as np
 import pandas as pd
 
 from workbench.io.dataset import Entry
-from workbench.methods.bearings.features import HARMONICS, VELOCITY_BAND, analyse, velocities
-from workbench.methods.bearings.settings import PARTS, Settings
-from workbench.methods.bearings.shaft import SPEED_ERROR
-from workbench.methods.bearings.verdict import RULES, Reference, case_of
-from workbench.methods.rules import decide
-from workbench.pages import COLOURS, INK, SERIES
+from workbench.methods.bearings.levels import VELOCITY_BAND, velocities
+from workbench.methods.bearings.model import worst_part
+from workbench.methods.bearings.settings import Settings
+from workbench.methods.bearings.shaft import HARMONICS, SPEED_ERROR
+from workbench.methods.bearings.verdict import Reference, case_of
+from workbench.pages import INK, SERIES
 from workbench.pipeline.model import Model
 from workbench.plots.signals import thin
 from workbench.plots.theme import styled
-from workbench.verdicts import MILD
 
 __all__ = ["evidence", "vibration_evidence"]
 
@@ -32,42 +31,46 @@ def evidence(
     A recording that has no such spectrum is drawn as its waveform.
     """
     recording = entry.load()
-    found = analyse(recording, entry.facts, settings)
-    if found.values["unusable"]:
+    found = worst_part(recording, entry.facts, settings)
+    if not found.views:
         return recording.plot()
     row = entry.row | found.values
     case = case_of(row, settings, model.estimator.reference(row) if model else Reference())
-    lines = case.other if decide(RULES, case).rule == "other impacts" else case.best
-    levels, shaft_hz = found.views[lines.view], case.shaft_rpm / 60
-    at = levels.channels.index(lines.source)
-    harmonics = np.array(lines.harmonics if lines.over >= 0 else HARMONICS) * lines.order * shaft_hz
-    top = 1.1 * shaft_hz * max(HARMONICS[-1] * lines.order, 3)
+    impacts = case.best if case.best.deep and not case.stray else case.unexplained
+    impacts = impacts if impacts.deep else case.faint or case.best
+    at = found.views[""].lines.channels.index(impacts.source)
+    hz = impacts.order * found.values["other_hz"] / case.other.order
+    view = max(found.views.values(), key=lambda each: each.depth(hz, ())[at])
+    harmonics, top = hz * HARMONICS, 1.1 * hz * HARMONICS[-1]
     # A defect that turns with the shaft or the cage passes in and out of the load.
-    spacing = {"inner": [shaft_hz], "ball": [found.orders.ftf * shaft_hz]}.get(lines.name, [])
+    carried = {"inner race": 1, "ball": settings.with_facts(entry.facts).orders.ftf}
+    spacing = [hz / impacts.order * carried[impacts.part]] if impacts.part in carried else []
     sidebands = np.add.outer(harmonics, np.outer(spacing, [-1, 1])).ravel()
-
-    shown = levels.db[at, : int(top / levels.step)]
-    hz, db = thin(levels.step * np.arange(len(shown)), shown, POINTS)
-    limit = hv.Curve(([0, top], [lines.alarm_db] * 2), "hz", "level", label="alarm level")
-    parts = [
-        hv.Curve((hz, db), "hz", "level").opts(color=INK, line_width=1),
-        limit.opts(color=COLOURS[MILD], line_dash="dashed"),
-    ]
+    depths = view.lines._replace(db=view.depths)
+    shown = view.depths[at, : int(top / depths.step)]
+    curve = thin(depths.step * np.arange(len(shown)), shown, POINTS)
+    parts = [hv.Curve(curve, "hz", "depth").opts(color=INK, line_width=1)]
+    highest = max(shown.max(), settings.alarm_depth)
     marks = {
         "harmonics": (harmonics, SERIES[3], "inverted_triangle"),
         "sidebands": (sidebands, SERIES[1], "diamond"),
     }
     for name, (places, colour, marker) in marks.items():
         if len(places):
-            dots = hv.Scatter((places, levels.at(places)[at] + 1.5), "hz", "level", label=name)
+            heights = depths.at(places)[at] + highest / 25
+            dots = hv.Scatter((places, heights), "hz", "depth", label=name)
             parts.append(dots.opts(color=colour, marker=marker, size=9, tools=["hover"]))
-    title = f"Lines at {lines.order:.3f} × the shaft's speed"
+    where = (
+        f"{impacts.order:.3f} × the shaft's speed"
+        if case.confirmed or impacts.part
+        else f"{hz:.1f} Hz"
+    )
     return styled(
         hv.Overlay(parts),
-        title=f"{title} ({PARTS.get(lines.name, 'no part')})",
-        xlabel=f"Envelope frequency (Hz), from {lines.source}",
-        ylabel="Level over the noise (dB)",
-        ylim=(0, max(db.max(), lines.alarm_db) + 5),
+        title=f"Depth {impacts.depth:.2f} at {where} ({impacts.part or 'no part'})",
+        xlabel=f"Envelope frequency (Hz), from {impacts.source}",
+        ylabel="Depth of modulation",
+        ylim=(0, 1.15 * highest),
         height=260,
         shared_axes=False,
     )
@@ -75,7 +78,7 @@ def evidence(
 
 def vibration_evidence(entry: Entry, history: Any, model: Any, settings: Settings) -> Any:
     """Draw the velocity's spectrum in the channel that shakes most, with the shaft's harmonics."""
-    found = analyse(entry.load(), entry.facts, settings)
+    found = worst_part(entry.load(), entry.facts, settings)
     assert found.spectrum
     hz, shaft_hz = found.spectrum.hz, found.values["shaft_rpm"] / 60
     shown = (hz >= min(VELOCITY_BAND[0], shaft_hz / 3)) & (hz <= VELOCITY_BAND[1])

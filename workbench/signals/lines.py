@@ -84,11 +84,11 @@ class Lines(NamedTuple):
         level = middle + x * (above - below) / 2 + x**2 * ((above + below) / 2 - middle)
         return np.where(place < last, level, 0)
 
-    def on_multiple(self, hz: np.ndarray, bases: Sequence[float]) -> np.ndarray:
-        """Whether each frequency cannot be told from a multiple of one of the bases."""
+    def on_multiple(self, hz: np.ndarray, bases: Sequence[float], spread: float = 1) -> np.ndarray:
+        """Whether each frequency lies within `spread` line widths of a multiple of a base."""
         near = np.zeros(np.shape(hz), bool)
         for base in bases:
-            near |= np.abs(hz - base * np.rint(hz / base)) < self.step + LINE_WIDTH * hz
+            near |= np.abs(hz - base * np.rint(hz / base)) < spread * (self.step + LINE_WIDTH * hz)
         return near
 
     def family(
@@ -125,7 +125,9 @@ class Lines(NamedTuple):
                 f"{top:g} Hz, a share under 1, and at least one harmonic."
             )
         needed, numbers = min(needed, harmonics), np.arange(1, harmonics + 1)
-        firsts = np.arange(hz * (1 - within), hz * (1 + within) + 1e-9, self.step / 8)
+        firsts = np.arange(
+            hz * (1 - within), hz * (1 + within) + 1e-9, self.step / (1.6 * harmonics)
+        )
         places = np.outer(firsts, numbers)
         levels = self.at(places) * ~self.on_multiple(places, ignore)
         ranked = np.sort(levels)

@@ -17,7 +17,7 @@ from workbench.signals.filters import MOST_SAMPLES, sample_at
 if TYPE_CHECKING:
     from workbench.recording import Recording
 
-__all__ = ["Angle", "at_even_angles", "follow_line", "order_track"]
+__all__ = ["Angle", "at_even_angles", "follow_line", "order_track", "shaft_speed"]
 
 SLOWEST = 0.05  # Under this share of its top speed, a shaft counts as stopped.
 STEADY = 1.05  # the ratio of the top speed to the least, within which one filter serves for all
@@ -99,22 +99,10 @@ def order_track(
             )
         reference = np.broadcast_to(np.asarray(given, float), len(recording))
 
-    to_rpm = 60 if unit.lower() == "hz" else in_role_unit(1, unit, "speed")
-    if not (to_rpm or pulses) and (unit or _is_pulsed(reference[np.isfinite(reference)], rate)):
-        pulses = 1
     both = replace(signals, samples=signals.samples + 0 * reference)  # missing where either is
-    runs = []  # each stretch in which the shaft turns: its first sample, its end and its angle
-    for first, stop in both.stretches():
-        x = reference[first:stop]
-        if follow:
-            angles = _from_line(x, follow / rate)
-        elif pulses and not to_rpm:
-            angles = _from_pulses(_regular_edges(x), pulses)
-        else:
-            angles = _from_speed(np.abs(x) * ((to_rpm or 1) / 60 / rate))
-        runs += [(first, stop, angle) for angle in angles if np.ptp(angle.turns) >= 1]
+    runs = _turning(both, reference, unit, pulses, follow)
     if not runs:
-        sought = "steady line" if follow else "regular pulses" if pulses else "speed"
+        sought = "steady line" if follow else "regular pulses and no speed"
         raise WorkbenchError(
             f"{recording.origin} has no {sought} for a whole turn of the shaft; check the channel "
             "and its unit, and track orders before filtering it."
@@ -126,6 +114,43 @@ def order_track(
     start = recording.rows(runs[0][0] + int(runs[0][2].samples[0]), len(recording)).start
     tracked = signals.joined(parts, turns, per_turn)
     return replace(tracked, start=start, angular=True, rate_from="order tracking")
+
+
+def shaft_speed(channel: Recording, pulses: float | None = None) -> np.ndarray:
+    """Return the rpm at each sample of a tachometer's pulses or a speed, as `order_track` reads it.
+
+    It is NaN where the shaft stands, and before the first pulse and after the last.
+    """
+    rpm = np.full(len(channel), np.nan)
+    for first, _, angle in _turning(channel, channel.samples[0], channel.units[0], pulses, None):
+        samples = np.arange(math.ceil(angle.samples[0]), int(angle.samples[-1]) + 1)
+        turns = np.interp(samples, angle.samples, angle.turns)
+        rpm[first + samples] = np.gradient(turns) * 60 * channel.require_rate()
+    return rpm
+
+
+def _turning(
+    recording: Recording,
+    reference: np.ndarray,
+    unit: str,
+    pulses: float | None,
+    follow: float | None,
+) -> list[tuple[int, int, Angle]]:
+    """Return the first sample, the end and the angle of each stretch in which the shaft turns."""
+    rate, runs = recording.require_rate(), []
+    to_rpm = 60 if unit.lower() == "hz" else in_role_unit(1, unit, "speed")
+    if not (to_rpm or pulses) and (unit or _is_pulsed(reference[np.isfinite(reference)], rate)):
+        pulses = 1
+    for first, stop in recording.stretches():
+        x = reference[first:stop]
+        if follow:
+            angles = _from_line(x, follow / rate)
+        elif pulses and not to_rpm:
+            angles = _from_pulses(_regular_edges(x), pulses)
+        else:
+            angles = _from_speed(np.abs(x) * ((to_rpm or 1) / 60 / rate))
+        runs += [(first, stop, angle) for angle in angles if np.ptp(angle.turns) >= 1]
+    return runs
 
 
 def at_even_angles(samples: np.ndarray, angle: Angle, per_turn: int) -> np.ndarray:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     *("Spectrogram", "Spectrum", "envelope_spectra", "envelope_spectrum", "spectrogram"),
-    "spectrum",
+    *("spectrum", "whitened"),
 ]
 
 SHORTEST_FRAME = 4
@@ -64,7 +64,7 @@ class Spectrum:
 
     def lines(self, top_hz: float = math.inf) -> Lines:
         """Return the levels in dB over the floor, up to this frequency."""
-        part = replace(self, amplitude=self.amplitude[:, self.hz <= top_hz])
+        part = replace(self, amplitude=self.amplitude[:, : self.hz.searchsorted(top_hz, "right")])
         db = 20 * np.log10(np.maximum(part.amplitude / part.floor, 1))
         return Lines(db, self.hz[1], self.channels)
 
@@ -115,7 +115,7 @@ class Spectrum:
         for name, amplitude, change in zip(self.channels, self.amplitude, changes, strict=True):
             if change:
                 rows[name] = amplitude * change.factor * (2 * np.pi * hz) ** change.derivatives
-            if change and change.derivatives < 0:
+            if change and change.derivatives < 0 and low:
                 rows[name] /= 1 + (low / hz) ** 8
         amplitude, units = np.array(list(rows.values())), (unit,) * len(rows)
         return replace(self, amplitude=amplitude, channels=tuple(rows), units=units)
@@ -176,6 +176,7 @@ def envelope_spectrum(
     *,
     band_hz: tuple[float, float] | None = None,
     whiten: bool = False,
+    depth: bool = False,
     resolution_hz: float | None = None,
 ) -> Spectrum:
     """Return the spectrum of the signal's envelope, in which repeated impacts show as lines.
@@ -190,12 +191,17 @@ def envelope_spectrum(
     whiten
         First flatten the spectrum and cut its tones down to the noise, since any two tones beat
         and make a line of their own. The amplitudes then have no unit.
+    depth
+        Take the squared envelope over its mean, whose lines are depths of modulation. Impacts
+        that carry all of the band's power give each of their harmonics a depth of 2.
     resolution_hz
         About how far apart the bins are. Frames of that length are averaged, as in `spectrum`.
     """
     top = recording.require_rate() / 2
     bands = [band_hz or (top / 16, top)]
-    return envelope_spectra(recording, bands, whiten=whiten, resolution_hz=resolution_hz)[0]
+    return envelope_spectra(
+        recording, bands, whiten=whiten, depth=depth, resolution_hz=resolution_hz
+    )[0]
 
 
 def envelope_spectra(
@@ -203,6 +209,7 @@ def envelope_spectra(
     bands_hz: Sequence[tuple[float, float]],
     *,
     whiten: bool = False,
+    depth: bool = False,
     resolution_hz: float | None = None,
 ) -> list[Spectrum]:
     """Return `envelope_spectrum` for each band, with the same bins and one forward transform."""
@@ -223,17 +230,35 @@ def envelope_spectra(
     for starts, frames in _batches(recording, stretches, length):
         lines = fft.rfft(frames.astype(np.float32)) * (2 / length)
         if whiten:
-            sizes = np.abs(lines)
-            lines /= np.maximum(sizes, TONE_LIMIT * noise_floor(sizes, WHITENING_BINS))
+            lines = _whitened(lines)
         for at, band in enumerate(bands):
             size = fft.next_fast_len(band.stop - band.start, real=True)
             envelope = np.abs(fft.ifft(lines[..., band], size, norm="forward"))
+            if depth:
+                envelope *= envelope
+                envelope /= envelope.mean(axis=2, keepdims=True) + np.finfo(np.float32).tiny
             envelope -= envelope.mean(axis=2, keepdims=True)
             envelope *= _window("hann", size) * (4 / size)
             powers[at] += np.square(np.abs(fft.rfft(envelope))).sum(axis=1, dtype=float)
         count += len(starts)
-    recording = replace(recording, units=()) if whiten else recording
+    recording = replace(recording, units=()) if whiten or depth else recording
     return [_averaged(recording, power, count, rate / length) for power in powers]
+
+
+def whitened(recording: Recording) -> Recording:
+    """Return an unbroken recording as `envelope_spectrum` whitens it: flat, and with no tones."""
+    from scipy import fft
+
+    size = fft.next_fast_len(len(recording), real=True)
+    lines = fft.rfft(recording.samples - recording.samples.mean(axis=1, keepdims=True), size)
+    return replace(
+        recording, samples=fft.irfft(_whitened(lines), size)[:, : len(recording)], units=()
+    )
+
+
+def _whitened(lines: np.ndarray) -> np.ndarray:
+    sizes = np.abs(lines)
+    return lines / np.maximum(sizes, TONE_LIMIT * noise_floor(sizes, WHITENING_BINS))
 
 
 def spectrogram(recording: Recording) -> Spectrogram:

@@ -47,6 +47,12 @@ def choice(label: str, value: Any, options: Sequence[Any]) -> widgets.Widget:
     return widgets.Dropdown(value=value, options=options, description=label, **_LOOK)
 
 
+def field(label: str, value: float | str) -> widgets.Widget:
+    """Return a box in which to type a number or some text."""
+    box = widgets.Text if isinstance(value, str) else widgets.FloatText
+    return box(value=value, description=label, continuous_update=False, **_LOOK)
+
+
 def explore(draw: Callable[..., Any], **controls: widgets.Widget) -> None:
     """Show `draw(**values)`, and redraw it whenever a control moves.
 

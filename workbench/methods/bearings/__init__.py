@@ -1,8 +1,8 @@
 """Damaged rolling bearings, from the envelope spectrum of their vibration."""
 
 from workbench.methods import Advice, Concern, Indicator, Method
-from workbench.methods.bearings.features import NUMBERS, WORDS, measure, unit_of
-from workbench.methods.bearings.model import BearingModel, fit, judge, upgrade
+from workbench.methods.bearings.features import NUMBERS, WORDS, unit_of
+from workbench.methods.bearings.model import BearingModel, fit, judge, measure, upgrade
 from workbench.methods.bearings.settings import Orders, Settings, fault_orders
 from workbench.simulate.bearing import ORDERS
 from workbench.verdicts import HEALTHY, MILD, SEVERE
@@ -45,7 +45,7 @@ METHOD = Method(
     "rated, but its causes, such as unbalance, misalignment and worn gears, are not told apart.",
     needs=(
         "Record the acceleration of the bearing's housing for 100 revolutions at 10 kHz or more, "
-        "at a steady speed, and give that speed and the bearing's orders or geometry."
+        "and give the shaft's speed or a tachometer, and the bearing's orders if you know them."
     ),
     settings=Settings,
     measure=measure,
@@ -57,13 +57,12 @@ METHOD = Method(
     upgrade=upgrade,
     indicators=(
         Indicator(
-            figure="defect_db",
-            name="defect level",
-            label="Defect lines (dB)",
-            text="{:.0f} dB",
-            edges=("alarm_db",),
-            edge_figures=("alarm_db",),
-            step=20.0,  # tenfold lines
+            figure="depth",
+            name="depth",
+            label="Depth of impacts",
+            text="{:.2f}",
+            edges=("alarm_depth",),
+            step=2.0,  # to about the most that five harmonics reach
         ),
         Indicator(
             figure="velocity",

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.channels import ROLE_UNITS, in_role_unit, unread, vibration_channels
+from workbench.channels import ROLE_UNITS, in_role_unit, motion_unit, unread, vibration_channels
 from workbench.errors import listed
+from workbench.methods.bearings.settings import Settings
 from workbench.recording import Recording
 from workbench.signals.quality import flaws, longest_stretch, saturated_share, within_range
 
@@ -24,13 +25,14 @@ class Sensors(NamedTuple):
     """A recording's vibration."""
 
     live: Recording  # the longest unbroken stretch of the channels that move, flawed or not
+    rows: slice  # where that stretch lies in the recording
     good: list[str]  # those of them that have no flaw
     skipped: str  # why each other sensor cannot be judged
     note: str  # the other channels that were set aside
 
 
-def sensors_of(recording: Recording, unit: str) -> Sensors:
-    """Screen the vibration channels. `unit` is that of an acceleration which states none."""
+def sensors_of(recording: Recording, settings: Settings) -> Sensors:
+    """Screen the vibration channels, and give them the unit or sensitivity that was set."""
     whole, optional = vibration_channels(recording)
     whole, over_range = within_range(whole)
     spoilt = {}
@@ -42,7 +44,9 @@ def sensors_of(recording: Recording, unit: str) -> Sensors:
             spoilt[name] = "has too few samples in a row; record 100 revolutions unbroken."
         elif np.abs(x[np.isfinite(x)]).max() > LARGEST:
             spoilt[name] = "has a sample far too large to be a reading; export the file again."
-    live = longest_stretch(whole[[name for name in whole.channels if name not in spoilt]])
+    moving = whole[[name for name in whole.channels if name not in spoilt]]
+    first, stop = max(moving.stretches(), key=np.ptp, default=(0, 0))
+    live = moving.rows(first, stop)
     if len(live) < FEWEST_SAMPLES:  # each is whole somewhere, but never all at once
         spoilt |= dict.fromkeys(live.channels, "has too few samples in a row; record again.")
         live = live[[]]
@@ -60,14 +64,25 @@ def sensors_of(recording: Recording, unit: str) -> Sensors:
     spoilt |= dict.fromkeys(
         unread(recording, "vibration"), "was not read; judge it with --channel vibration=NAME."
     )
-    if unit and not all(live.units):
-        gains = [[1 if stated else in_role_unit(1, unit, "vibration")] for stated in live.units]
-        converted = tuple(stated or ROLE_UNITS["vibration"] for stated in live.units)
-        live = replace(live, samples=live.samples * gains, units=converted)
+    if live.channels and (settings.unit or settings.sensitivity):
+        gains, converted = zip(*(_calibrated(unit, settings) for unit in live.units), strict=True)
+        live = replace(live, samples=live.samples * np.array(gains)[:, None], units=converted)
     aside = [name for name in optional if name in spoilt]
     return Sensors(
         live[[name for name in live.channels if name not in aside]],
+        slice(first, stop),
         [name for name in live.channels if name not in spoilt],
         " ".join(f"Channel {name!r} {why}" for name, why in spoilt.items() if name not in aside),
         f"Not judged, as no vibration: {listed(aside, 4)}." if aside else "",
     )
+
+
+def _calibrated(unit: str, settings: Settings) -> tuple[float, str]:
+    """Return the factor for a channel in this unit, and its unit then. A bare number is volts."""
+    gain, volts = 1.0, in_role_unit(1, unit or "V", "voltage")
+    if volts and settings.sensitivity:
+        gain, unit = 1000 * volts / settings.sensitivity, "g"
+    elif not motion_unit(unit):
+        unit = settings.unit or unit
+    size = in_role_unit(gain, unit, "vibration")
+    return (size, ROLE_UNITS["vibration"]) if size else (gain, unit)

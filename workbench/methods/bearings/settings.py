@@ -3,11 +3,15 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from workbench.channels import in_role_unit
+from workbench.channels import motion_unit
 from workbench.errors import WorkbenchError, check_choice
+from workbench.io.sheets import key_of
+from workbench.io.tables import read_table
 from workbench.methods._rows import number
+from workbench.verdicts import tidy_label
 
 __all__ = ["PARTS", "USUAL_CLASS", "ZONES", "Orders", "Settings", "fault_orders"]
 
@@ -24,6 +28,9 @@ ZONES = {
 }
 # This class's limits lie between the others', and are also large-rigid's.
 USUAL_CLASS = "medium-flexible"
+_GEOMETRY = (
+    *("bpfo", "bpfi", "bsf", "ftf", "balls", "ball_diameter", "pitch_diameter", "contact_angle"),
+)
 
 
 class Orders(NamedTuple):
@@ -75,10 +82,18 @@ class Settings:
     ball_diameter: float = 0.0
     pitch_diameter: float = 0.0
     contact_angle: float = 0.0  # in degrees
+    bearing: str = ""  # a name in the bearing table, which gives the orders or the geometry
+    bearing_table: str = ""  # the path of the user's own table
+    pulses: float = 0.0  # of a tachometer in a turn
     machine_class: str = ""  # a key of ZONES
-    unit: str = ""  # of acceleration, for a file that states none
+    velocity_mild: float = 0.0  # in mm/s, in place of the class's limits
+    velocity_severe: float = 0.0
+    unit: str = ""  # of a channel that states no unit of motion
+    sensitivity: float = 0.0  # in mV/g, of a channel in volts
     band_low: float = 0.0  # in Hz; with neither end given, several bands are searched
     band_high: float = 0.0
+    # In a trial on eight laboratories' rigs, sound bearings reached a depth of 0.46.
+    alarm_depth: float = 0.5
     # Noise alone puts three lines of five over 10 dB less than once in a million records.
     alarm_db: float = 10.0
     # Before whitening, beating tones reach 16 dB on the CWRU rig with no such defect.
@@ -90,8 +105,16 @@ class Settings:
                 raise WorkbenchError(f"{name} is {value:g}; give a positive number.")
         if self.machine_class:
             check_choice("machine_class", self.machine_class, ZONES)
-        if self.unit and not in_role_unit(1, self.unit, "vibration"):
-            raise WorkbenchError(f"unit is {self.unit!r}; give one of acceleration: g or m/s2.")
+        if self.unit and not motion_unit(self.unit):
+            raise WorkbenchError(f"unit is {self.unit!r}; give one such as g, m/s2 or mm/s.")
+        if self.bearing and not self.bearing_table:
+            raise WorkbenchError(
+                f"bearing is {self.bearing!r}, but none is built in; list yours in a table with "
+                "the columns bearing, bpfo and bpfi, and give its path as bearing_table."
+            )
+        limits = self.velocity_mild, self.velocity_severe
+        if any(limits) and not 0 < limits[0] < limits[1]:
+            raise WorkbenchError("Give both velocity_mild and a higher velocity_severe, in mm/s.")
         bpfo, bpfi, _, ftf = self.orders
         if ftf >= 1 or 0 < bpfi < bpfo or max(bpfo, bpfi) > MOST_ORDER:
             cage = f" and ftf={ftf:g}" if ftf else ""
@@ -115,10 +138,38 @@ class Settings:
         return Orders(*(stated or other for stated, other in zip(given, derived, strict=True)))
 
     def with_facts(self, facts: Mapping[str, Any]) -> "Settings":
-        """Return the settings of one recording, whose manifest's columns come first."""
-        stated: dict[str, Any] = {
-            field.name: str(facts[field.name]) if field.type is str else number(facts, field.name)
-            for field in fields(self)
-            if field.name in facts and not field.name.endswith("_db")
-        }
+        """Return the settings of one recording, whose manifest's columns come first.
+
+        A column `unit` may also name a part of the plant, and `bearing` a place on the machine.
+        """
+        stated = _stated(facts)
+        if not motion_unit(stated.get("unit", "")):
+            stated.pop("unit", None)
+        name, path = (stated.get(key) or getattr(self, key) for key in ("bearing", "bearing_table"))
+        if name and path:
+            stated = dict.fromkeys(_GEOMETRY, 0) | _listed(name, Path(path).expanduser()) | stated
+        elif name:
+            stated.pop("bearing", None)
         return replace(self, **stated)
+
+
+def _stated(cells: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the settings in a row of a manifest or of the bearing table."""
+    return {
+        field.name: tidy_label(cells[field.name])
+        if field.type is str
+        else number(cells, field.name)
+        for field in fields(Settings)
+        if field.name in cells and "alarm" not in field.name
+    }
+
+
+def _listed(name: str, path: Path) -> dict[str, Any]:
+    """Return the settings that the user's table lists for this bearing."""
+    table = read_table(path, lambda headings: "bearing" in map(key_of, headings))
+    if table is None:
+        raise WorkbenchError(f"{path} is no table with a column `bearing`; check bearing_table.")
+    rows = [_stated(row.dropna().to_dict()) for _, row in table.rename(columns=key_of).iterrows()]
+    named = {row.get("bearing", "").casefold(): row for row in rows}
+    check_choice(f"bearing in {path} named", name.casefold(), named)
+    return named[name.casefold()]

@@ -1,34 +1,35 @@
 """From one row of features to a verdict: the first of the `RULES` that applies gives it."""
 
 import math
-from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from workbench.methods.bearings.features import VELOCITIES, VIEWS
-from workbench.methods.bearings.settings import PARTS, USUAL_CLASS, ZONES, Settings
-from workbench.methods.bearings.shaft import CERTAIN_DB, SEEN_DB
-from workbench.methods.rules import Case, Rule, Ruling, decide
-from workbench.verdicts import CANNOT_TELL, FAULTS, HEALTHY, MILD, SEVERE, Finding
+from workbench.methods.bearings import findings
+from workbench.methods.bearings.features import FAMILIES
+from workbench.methods.bearings.findings import RISE
+from workbench.methods.bearings.levels import BANDS
+from workbench.methods.bearings.settings import PARTS, Settings
+from workbench.methods.bearings.shaft import SLIP, SPEED_ERROR, STRONG_DB
+from workbench.methods.rules import Case, Rule, decide
+from workbench.verdicts import CANNOT_TELL, FAULTS, HEALTHY, MILD, SEVERE
 
-__all__ = ["RULES", "Candidate", "Reference", "case_of", "describe"]
+__all__ = ["RULES", "Impacts", "Reference", "case_of", "describe"]
 
 Row = Mapping[str, Any]
 
 RISE_DB = 6.0  # This rise over a bearing's usual healthy level is twice the lines' amplitude.
-# More for these parts, since a sound IMS bearing has lines at the cage's order and its multiples.
-MORE_DB = {"outer": 0.0, "inner": 0.0, "ball": 3.0, "cage": 6.0}
-CAGED_DB = 3.0  # A ball's sidebands at the cage's order outdo those at the shaft's by this much.
-# A single line must be this much higher, since a sound IMS bearing has one at up to 14 dB.
-LONE_DB = 10.0
-# Times a bearing's healthy level. Twice is more than the width of an ISO zone, and ten times is
-# more than all four zones span.
-RISE, SEVERE_RISE = 2.0, 10.0
+# Lines stop `healthy` from this share of the alarm depth. Those that only tones make stop it from
+# the second, since that is all that shows of CWRU's faintest faults.
+FAINT, FAINT_TONES = 0.8, 1 / 3
+# Lines that may have another cause count from this many times the alarm depth. In the trial that
+# set the alarm depth, this lost no further fault.
+DOUBTFUL = 1.6
+RACE_ORDERS = 2.2  # Six balls, the fewest in use, pass a point this often in a turn.
+INNER_ORDERS = 3.9  # Seven balls pass a point of the inner race more often than this.
 VELOCITY_FALL = 0.2  # Under this share of its healthy velocity, the machine is hardly running.
-STRONG_IMPACTS = 8.0  # Noise has a kurtosis of 3, and the sound IMS bearings have up to 7.
-_NO_UNIT = "The signal has no unit, so its velocity is not rated; give one, as in -p unit=g."
-_UNCONFIRMED = "The shaft's own lines do not show, so this trusts the speed that was given."
+STRONG_IMPACTS = 10.0  # Noise has a kurtosis of 3, and the measured sound bearings have up to 9.
+_NO_GEOMETRY = "Give the bearing's orders or geometry, as in -p bpfo=3.585, to have parts named."
 
 
 @dataclass(frozen=True)
@@ -41,72 +42,107 @@ class Reference:
     quietest: Row = field(default_factory=dict)
 
 
-class Candidate(NamedTuple):
-    """One family of lines in one view of the envelope spectrum. Levels are dB over the noise."""
+class Impacts(NamedTuple):
+    """One family of lines in the envelope spectrum."""
 
-    name: str  # a part, or "hidden", "lone" or "other"
-    view: str
-    db: float
-    alarm_db: float
+    name: str  # one of `FAMILIES`
+    db: float  # over the noise, which says whether they are there
+    depth: float  # of their modulation, which says whether they matter
     order: float
+    sidebands: float  # 1 if they have them, 0 if they lack them, or NaN if that is unclear
+    harmonics: str  # the numbers of those that stand clear of the noise
     source: str  # the channel and the band
-    harmonics: tuple[int, ...]  # those that reach the alarm level
+    present: bool  # they pass `alarm_db`, and are not what this machine showed when healthy
+    deep: bool  # they pass all the levels that make them count as a defect
 
     @property
-    def over(self) -> float:
-        """The dB by which it passes its alarm level."""
-        return self.db - self.alarm_db
+    def part(self) -> str:
+        """The part at whose order they were sought, or ""."""
+        return PARTS.get(self.name.removesuffix("_plain"), "")
+
+    @property
+    def near_whole(self) -> bool:
+        """Whether they could be a harmonic of the shaft whose speed wanders."""
+        return abs(math.remainder(self.order, 1)) < SLIP * self.order
+
+    @property
+    def like_other_race(self) -> bool:
+        """Whether they swell once a turn though on the outer race, or do not on the inner one."""
+        if self.part == "outer race":  # Under this order, it is unbalance that makes them swell.
+            return self.sidebands == 1 and self.order >= INNER_ORDERS
+        return self.part == "inner race" and self.sidebands == 0
+
+    @property
+    def electrical(self) -> bool:
+        """Whether they could be twice the supply's frequency: the poles, and the motor's slip."""
+        return self.order < 8.7 and self.order % 2 < SPEED_ERROR * self.order
 
 
 RULES = (
-    Rule("unusable", CANNOT_TELL, lambda c: c.unusable, "{unusable}"),
+    Rule("unusable", CANNOT_TELL, lambda c: c.unusable, "{unusable}{impacts_in_hz}"),
+    Rule(
+        "other speed",
+        CANNOT_TELL,
+        lambda c: c.other_rpm,
+        "The lines suit a shaft at {other_rpm:.0f} rpm, and not at {shaft_rpm:.0f}; check that the "
+        "speed is this shaft's, and that the rate is right.{impacts_in_hz}",
+    ),
+    # An outer race leaves no mark of the shaft's speed, so its order alone may have to confirm it.
+    Rule(
+        "speed unconfirmed",
+        CANNOT_TELL,
+        lambda c: (
+            not (c.confirmed or (c.best.deep and c.best.part == "outer race" and not c.stray))
+        ),
+        "No line shows the shaft turning near {shaft_rpm:.0f} rpm, so it may be stopped or at "
+        "another speed; check that the speed is in rpm and, if the speed changes, log it or a "
+        "tachometer.{impacts_in_hz}",
+    ),
     # Is there a defect that no look-alike explains?
     Rule(
-        "cage or ball",
+        "look-alike",
         CANNOT_TELL,
-        lambda c: c.best.name == "cage" and 0 <= c.best.over < c.nearby_db - c.best.alarm_db,
-        "Lines at the cage's order may come from the cage or from a ball that it carries; record "
-        "at another speed, or inspect the bearing.",
+        lambda c: c.best.deep and c.look_alike,
+        "Impacts at {best.order:.3f} times the shaft's speed may come from the {best.part}, or "
+        "from {look_alike}; record at another speed or load, or inspect the bearing.",
     ),
     Rule(
-        "stronger elsewhere",
-        CANNOT_TELL,
-        lambda c: c.best.over >= 0 and c.stray,
-        "Lines lie at the order of the {part}, but stronger ones lie elsewhere; check the speed "
-        "and the geometry.",
+        "defect of either race",
+        MILD,
+        lambda c: c.best.deep and not c.stray and c.best.like_other_race,
+        "Impacts in {channel!r} repeat at {best.order:.3f} times the shaft's speed, with a depth "
+        "of {best.depth:.2f}. That is the order of the {best.part}, but their sidebands suit the "
+        "other race; check the geometry.",
     ),
     Rule(
         "defect",
         MILD,
-        lambda c: c.best.over >= 0,
+        lambda c: c.best.deep and not c.stray,
         "Impacts in {channel!r} repeat at {best.order:.3f} times the shaft's speed, which points "
-        "to the {part}. Harmonics {harmonics} stand about {best.db:.0f} dB over the noise, and "
-        "the alarm level is {best.alarm_db:.0f} dB.",
+        "to the {best.part}. Their depth is {best.depth:.2f}, and the alarm level is "
+        "{alarm_depth:g}.",
+    ),
+    Rule(
+        "defect of an unknown bearing",
+        MILD,
+        lambda c: (
+            c.other.deep and not (c.races or c.other.electrical) and c.other.order >= RACE_ORDERS
+        ),
+        "Impacts repeat at {other.order:.3f} times the shaft's speed. That is no multiple of it, "
+        "so they are likely to come from a bearing's {likely_part}. Their depth is "
+        "{other.depth:.2f}, and the alarm level is {alarm_depth:g}.",
     ),
     # Would a defect have shown?
     Rule("skipped channel", CANNOT_TELL, lambda c: c.skipped, "{skipped}"),
     Rule("inconclusive", CANNOT_TELL, lambda c: c.inconclusive, "{inconclusive}"),
     # Is anything left unexplained?
     Rule(
-        "hidden lines",
-        CANNOT_TELL,
-        lambda c: c.hidden.over >= 0,
-        "Lines near a fault order fall on harmonics of the shaft or of the mains, so may be "
-        "theirs or a defect's; record for longer, or at another speed.",
-    ),
-    Rule(
         "other impacts",
         CANNOT_TELL,
-        lambda c: c.other.over >= 0,
-        "Impacts repeat at {other.order:.3f} times the shaft's speed, which names no part of "
-        "this bearing; check its geometry, the speed and other parts.",
-    ),
-    Rule(
-        "lone line",
-        CANNOT_TELL,
-        lambda c: c.lone.over >= 0,
-        "One strong line lies at a fault order, with too few harmonics to prove impacts; record "
-        "nearer to the bearing, at a steadier speed or at a higher rate.",
+        lambda c: c.unexplained.deep,
+        "Impacts repeat at {unexplained.order:.3f} times the shaft's speed, with a depth of "
+        "{unexplained.depth:.2f}, and no part of this bearing is proved to make them; check its "
+        "geometry, and the other bearings, gears and belts.",
     ),
     Rule(
         "too quiet",
@@ -144,15 +180,16 @@ RULES = (
     Rule(
         "faint lines",
         CANNOT_TELL,
-        lambda c: c.faint_part and not c.usual,
-        "Faint lines at the order of the {faint_part} may be early damage or the machine's own "
-        "tones; compare with a model fitted on healthy recordings.",
+        lambda c: c.faint is not None,
+        "Faint lines at {faint.order:.3f} times the shaft's speed, with a depth of "
+        "{faint.depth:.2f}, may be early damage or the machine's own; compare with a model fitted "
+        "on healthy recordings.",
     ),
     Rule(
         "sound",
         HEALTHY,
         lambda c: True,
-        "At {shaft_rpm:.0f} rpm, no part of the bearing has lines at its alarm level.",
+        "At {shaft_rpm:.0f} rpm, no part of the bearing makes impacts that reach the alarm level.",
     ),
 )
 
@@ -160,156 +197,133 @@ RULES = (
 def case_of(row: Row, settings: Settings, reference: Reference) -> Case:
     """Return a recording's features, and all that the rules derive from them."""
     usual = reference.usual
-    case = Case(**{**row, **vars(reference)})
-    case.machine_class = row["zones"] or settings.machine_class
-    case.velocity_rise, case.ringing_rise = (_rise(row, usual, n) for n in ("velocity", "ringing"))
-    if row["unusable"]:
-        return case
-    case.unmatched_rise = max(
-        0, *(_rise(row, reference.quietest, n) for n in ("velocity", "ringing"))
+    case = Case(**{**row, **vars(reference)}, alarm_depth=settings.alarm_depth, faint=None)
+    case.velocity_rise = _rise(row, usual, "velocity")
+    case.ringing_rise = _rise(row, usual, *BANDS)
+    case.unmatched_rise = _rise(row, reference.quietest, "velocity", *BANDS)
+    found = {name: _impacts(row, name, settings, usual) for name in FAMILIES}
+    case.other = other = found["other"]
+    case.impacts_in_hz = ""
+    if other.deep:
+        case.impacts_in_hz = (
+            f" Impacts repeat at {row['other_hz']:.1f} Hz, with a depth of {other.depth:.2f}, as "
+            "those of a damaged bearing do."
+        )
+    # With no geometry, lines at any order that a race may have stand in for a race's.
+    suspects = [each for each in found.values() if each.part]
+    if not case.races:
+        suspects += [each for each in (other, found["other_plain"]) if not each.order < RACE_ORDERS]
+        suspects = [each if each.part else each._replace(deep=False) for each in suspects]
+    case.best = best = _likeliest(suspects)
+    # These lines go when the tones are cut down.
+    case.tones = [f"{n}_plain" for n in ("outer", "inner", "other") if not found[n].present]
+    for each in suspects:
+        share = FAINT_TONES if each.name in case.tones else FAINT
+        if each.present and each.depth >= share * settings.alarm_depth:
+            case.faint = each
+    case.channel = best.source.rpartition(", ")[0]
+    case.unexplained = max(
+        (other, found["hidden"], found["lone"], found["other_lone"], best),
+        key=lambda each: each.deep,
     )
-    lines = {
-        name: [_candidate(row, name, view, settings, usual) for view in VIEWS]
-        for name in (*PARTS, "hidden", "lone", "other")
-    }
-    case.hidden, case.lone, case.other = (
-        max(lines[name], key=lambda each: each.over) for name in ("hidden", "lone", "other")
-    )
-    case.best = best = _likeliest([each for part in PARTS for each in lines[part]], row)
-    case.part, case.channel = PARTS[best.name], best.source.rpartition(", ")[0]
-    case.harmonics = ", ".join(map(str, best.harmonics))
-    view = VIEWS.index(best.view)
-    case.nearby_db = max(lines["hidden"][view].db, lines["lone"][view].db)
-    # With the speed in doubt, these lines may be part of a stronger family, such as the shaft's.
-    # So may plain lines that are no stronger than a sound machine's tones.
-    unconfirmed = row["shaft_db"] < CERTAIN_DB or (best.view and best.db < settings.plain_alarm_db)
-    ratio = lines["other"][view].order / best.order
-    case.stray = unconfirmed and abs(ratio / max(round(ratio), 1) - 1) > 0.01
-    faint = (
-        PARTS[part]
-        for part in ("outer", "inner", "ball")
-        if row[f"{part}_plain_db"] >= settings.alarm_db + MORE_DB[part]
-    )
-    case.faint_part = next(faint, "")
+    case.stray = other.deep and best.deep and _is_stray(best, other, suspects)
+    case.look_alike = _look_alike(best, case)
+    inner = other.sidebands == 1 and other.order >= INNER_ORDERS
+    case.likely_part = PARTS["inner" if inner else "outer"]
     return case
 
 
-def describe(case: Case) -> dict[str, Any]:
+def describe(case: Case, settings: Settings) -> dict[str, Any]:
     """Return a case's verdict, reason, figures and findings."""
-    ruling = decide(RULES, case)
+    ruling, best = decide(RULES, case), case.best
     names = ("shaft_rpm", "velocity_rise", "acceleration", "kurtosis", "crest", "idle")
-    said = {name: getattr(case, name) for name in names} | _zone(case)
+    said = {name: getattr(case, name) for name in names} | findings.zone(case, settings)
     said["channels"] = case.channels or None
     sentences = [ruling.reason]
-    if ruling.rule != "unusable":
-        said |= {"defect_db": case.best.db, "alarm_db": case.best.alarm_db}
-        if ruling.rule == "defect":
-            said |= {"part": case.part, "order": case.best.order, "harmonics": case.harmonics}
-        if ruling.verdict != CANNOT_TELL and case.shaft_db < SEEN_DB:
-            sentences.append(_UNCONFIRMED)
-        if ruling.rule != "skipped channel":
-            sentences.append(case.skipped)
-        sentences.append(case.unmatched)
-    rough = said.get("zone", "A") >= "C" or case.velocity_rise >= RISE
-    return said | {
-        "verdict": SEVERE if ruling.verdict == MILD and rough else ruling.verdict,
-        "reason": " ".join(filter(None, [*sentences, _velocity_words(case, said), case.note])),
-        "findings": _findings(case, ruling, said),
-    }
-
-
-def _rise(row: Row, usual: Row, name: str) -> float:
-    return row[name] / (usual.get(name) or math.nan)
-
-
-def _candidate(row: Row, name: str, view: str, settings: Settings, usual: Row) -> Candidate:
-    """Gather one family's features, and find the level at which it counts."""
-    key = f"{name}{view}"
-    alarm = settings.plain_alarm_db if view else settings.alarm_db
-    risen = usual.get(f"{key}_db", math.nan) + RISE_DB
-    if name not in PARTS:  # what a machine always showed needs no explaining
-        alarm = max(alarm + (LONE_DB if name == "lone" else 0), risen)
-    elif view and not math.isnan(risen):  # its tones are known, so only a rise matters
-        alarm = max(settings.alarm_db + MORE_DB[name], risen)
+    if ruling.rule in ("unusable", "other speed", "speed unconfirmed"):
+        said["impact_hz"] = case.other_hz if case.other.deep else math.nan
     else:
-        alarm += MORE_DB[name]
-    levels = map(float, str(row.get(f"{key}_lines", "")).split())
-    return Candidate(
-        name,
-        view,
-        db=row[f"{key}_db"],
-        alarm_db=alarm,
-        order=row.get(f"{key}_order", math.nan),
-        source=row.get(f"{key}_source", ""),
-        harmonics=tuple(k for k, db in enumerate(levels, 1) if db >= round(alarm, 1)),
-    )
-
-
-def _likeliest(families: list[Candidate], row: Row) -> Candidate:
-    """Return the part's lines that pass their alarm level most, or come nearest to it."""
-    alarms = [each for each in families if each.over >= 0]
-    if not alarms:
-        return max((each for each in families if each.db >= 0), key=lambda each: each.over)
-    # The cage carries a ball through the load, which gives lines and sidebands at its order.
-    # Those sidebands also settle it when a race's order is all but the ball's.
-    if any(each.name == "ball" for each in alarms):
-        alarms = [each for each in alarms if each.name != "cage"]
-
-    def merit(each: Candidate) -> float:
-        if each.name != "ball":
-            return each.over + MORE_DB[each.name]
-        caged = row[f"caged{each.view}_db"] >= CAGED_DB
-        return each.over + (MORE_DB["ball"] + 1 if caged else 0)
-
-    return max(alarms, key=merit)
-
-
-def _zone(case: Case) -> dict[str, Any]:
-    """Return the velocities, their ISO zone and its limits, if the signal's unit is known."""
-    if case.velocity_unit != "mm/s" or math.isnan(case.velocity):
-        return {}
-    classes = [case.machine_class] if case.machine_class else ZONES
-    zones = sorted({"ABCD"[bisect_left(ZONES[name], case.velocity)] for name in classes})
-    _, zone_c, zone_d = ZONES[case.machine_class or USUAL_CLASS]
-    return {name: getattr(case, name) for name in VELOCITIES} | {
-        "zone": zones[0] if len(zones) == 1 else f"{zones[0]} to {zones[-1]}",
-        "zone_c_from": zone_c,
-        "zone_d_from": zone_d,
+        if ruling.rule == "defect":
+            said["part"] = best.part
+        elif ruling.rule == "defect of an unknown bearing":
+            said["likely_part"], best = case.likely_part, case.other
+        if ruling.verdict in FAULTS:
+            said |= {"order": best.order, "harmonics": best.harmonics}
+        said |= {"depth": best.depth, "alarm_depth": case.alarm_depth}
+        said |= {"defect_db": best.db, "alarm_db": settings.alarm_db}
+        sentences.append("" if case.races else _NO_GEOMETRY)
+    if case.skipped not in ruling.reason:
+        sentences.append(case.skipped)
+    sentences += [case.unmatched, findings.velocity_words(case, said), case.note]
+    verdict = SEVERE if ruling.verdict == MILD and findings.is_rough(case, said) else ruling.verdict
+    return said | {
+        "verdict": verdict,
+        "reason": " ".join(filter(None, sentences)),
+        "findings": findings.findings_of(case, verdict, said),
     }
 
 
-def _velocity_words(case: Case, figures: Row) -> str:
-    said = []
-    if "zone" in figures:
-        scope = f" for a {case.machine_class} machine" if case.machine_class else ""
-        said.append(f"{case.velocity:.1f} mm/s (ISO zone {figures['zone']}{scope})")
-    if case.velocity_rise >= 0:
-        said.append(f"{case.velocity_rise:.1f} times its healthy level")
-    if said:
-        return f"The velocity is {', which is '.join(said)}."
-    return _NO_UNIT if case.velocity_unit == "unknown" else ""
+def _rise(row: Row, usual: Row, *names: str) -> float:
+    """Return the largest ratio of these features to their usual values, or NaN if none has one."""
+    ratios = [row[name] / usual[name] for name in names if usual.get(name, 0) > 0 < row[name]]
+    return max(ratios, default=math.nan)
 
 
-def _findings(case: Case, ruling: Ruling, figures: Row) -> tuple[Finding, ...]:
-    """Grade how hard the machine shakes: by the ISO zones, and against its healthy self."""
-    found = []
-    if case.velocity > figures.get("zone_c_from", math.inf):
-        severe = case.velocity > figures["zone_d_from"]
-        limit, zone = (figures["zone_d_from"], "D") if severe else (figures["zone_c_from"], "C")
-        scope = f"a {case.machine_class} machine" if case.machine_class else "most machines"
-        reason = (
-            f"The velocity is {case.velocity:.1f} mm/s, and for {scope} ISO zone {zone} begins "
-            f"at {limit:g} mm/s."
-        )
-        if case.velocity_1x**2 > case.velocity**2 / 2:
-            reason += (
-                " Most of it is at the shaft's own speed, as from unbalance, misalignment, a bent "
-                "shaft or a loose foot."
-            )
-        found.append(Finding("vibration", SEVERE if severe else MILD, reason))
-    rises = {"velocity": case.velocity_rise, "vibration above 1 kHz": case.ringing_rise}
-    what, rise = max(rises.items(), key=lambda pair: pair[1])
-    if rise >= RISE and ruling.verdict not in FAULTS:
-        reason = f"The {what} is {rise:.1f} times this machine's healthy level."
-        found.append(Finding("changed", SEVERE if rise >= SEVERE_RISE else MILD, reason))
-    return tuple(found)
+def _impacts(row: Row, name: str, settings: Settings, usual: Row) -> Impacts:
+    """Gather one family's features, and compare them with the alarm levels and the baseline."""
+    db, depth = row[f"{name}_db"], row[f"{name}_depth"]
+    order = row.get(f"{name}_order", math.nan)
+    risen = db >= usual.get(f"{name}_db", math.nan) + RISE_DB
+    # A depth cannot double for ever, so twice the alarm depth is never a machine's own.
+    own = f"{name}_db" in usual and not risen
+    own = own and depth < min(1.5 * usual.get(f"{name}_depth", math.inf), 2 * settings.alarm_depth)
+    present = db >= settings.alarm_db and not own
+    # Tones that beat make plain lines too, and at an unknown order any part of the machine may.
+    # They are no tones if their first line stays once the tones are cut down.
+    stays = abs(row.get("lone_order", math.nan) / order - 1) < SLIP / 2
+    stays = stays and row["lone_db"] >= settings.alarm_db
+    doubtful = "plain" in name and not (stays or db >= settings.plain_alarm_db)
+    doubtful |= name.startswith("other")
+    deep = present and depth >= settings.alarm_depth * (DOUBTFUL if doubtful else 1)
+    harmonics, source = (str(row.get(f"{name}_{what}", "")) for what in ("harmonics", "source"))
+    sidebands = row.get(f"{name}_sidebands", math.nan)
+    return Impacts(name, db, depth, order, sidebands, harmonics, source, present, deep)
+
+
+def _likeliest(suspects: list[Impacts]) -> Impacts:
+    """Return the deepest impacts that count, or else those that come nearest to counting."""
+    # The cage carries a damaged ball through the load, which gives lines at the cage's order.
+    # Those sidebands also settle it when a race's order is all but the ball's.
+    deepest = max((each.depth for each in suspects if each.deep and each.name != "cage"), default=0)
+    for each in suspects:
+        if each.name == "ball" and each.deep and each.sidebands == 1 and each.depth > 0.9 * deepest:
+            return each
+    known = [each for each in suspects if each.depth >= 0 and (each.deep or each.name != "cage")]
+    return max(known or suspects, key=lambda e: (e.deep, e.present, e.depth, "plain" not in e.name))
+
+
+def _is_stray(best: Impacts, other: Impacts, suspects: list[Impacts]) -> bool:
+    """Whether a part's lines are only harmonics or sidebands of impacts at no part's order.
+
+    A wrong geometry or speed has that effect.
+    """
+    orders = [each.order for each in suspects if each.part]
+    if best.part == "cage" or any(abs(other.order / order - 1) < SLIP for order in orders):
+        return False
+    ratio = max(best.order / other.order, other.order / best.order)
+    if abs(math.remainder(ratio, 1)) > SLIP / 4 * ratio:
+        return other.db >= best.db
+    return other.order < best.order or other.depth > best.depth
+
+
+def _look_alike(best: Impacts, case: Case) -> str:
+    """Return what else could make these impacts, or "" if nothing usual could."""
+    if best.part == "cage" and case.mesh_db >= STRONG_DB:
+        return "a gear on a slower shaft"
+    if best.part == "ball" and best.sidebands != 1:
+        return "the supply or another part, as they do not swell with the cage's turns"
+    if best.name in case.tones and best.electrical:
+        return "an inverter's tones"
+    if best.part == "inner race" and best.near_whole and best.sidebands != 1:
+        return "vanes or blades"
+    return ""
