@@ -1,6 +1,8 @@
 """The signal tools, beside SciPy's and beside the rota-order package's order tracking."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,8 @@ from scipy import signal
 
 import workbench as wb
 from benchmarks.timing import Row, compare
+from workbench.decompose import vmd
+from workbench.simulate.bearing import simulate
 
 RATE = 25_600
 
@@ -55,6 +59,26 @@ def tools(samples: int) -> Iterator[Row]:
         yield compare(name, "Python", size, ours, (peer, theirs), repeats=2 + 10**6 // samples)
 
 
+def tools_of_papers() -> Iterator[Row]:
+    """openconmo pins an old pyarrow, so it is timed only where it was installed by hand."""
+    from fast_vmdpy import VMD
+
+    for samples in (121_000, 1_210_000):
+        pitted, peer = simulate(seconds=samples / 12_000), None
+        with suppress(ImportError):
+            from openconmo.kurtogram import fast_kurtogram
+
+            peer = "openconmo", partial(fast_kurtogram, pitted.samples[0].copy(), 12_000)
+        yield compare(
+            "kurtogram", "Python", f"{samples:,} samples", partial(wb.kurtogram, pitted), peer
+        )
+    for samples in (2048, 16_384, 65_536):
+        x = simulate(seconds=samples / 12_000).samples[0]
+        peer = "fast-vmdpy", partial(VMD, x, 2000, 0, 5, False, 1, 1e-7)
+        yield compare("vmd, 5 modes", "Python", f"{samples:,} samples", partial(vmd, x), peer)
+
+
 def run(scratch: Path) -> Iterator[Row]:
+    yield from tools_of_papers()
     for samples in (100_000, 5_000_000):
         yield from tools(samples)

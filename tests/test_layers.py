@@ -36,6 +36,8 @@ PUBLIC = [name for name in MODULES if "._" not in f".{name}"]
 UPWARD = {
     "recording": {"plots", "pages"},
     "signals.spectra": {"plots"},
+    "signals.kurtogram": {"plots"},
+    "signals.periods": {"plots"},
     "diagnosis": {"pages"},
     "evaluation": {"pages", "plots"},
     "decompose._hilbert": {"plots"},
@@ -119,6 +121,7 @@ def test_the_shared_layers_know_no_methods_name_setting_or_figure(module):
         "unit",
         "window",
         "velocity",
+        "kurtosis",
         "torque",
     }
     nodes = ast.walk(ast.parse(MODULES[module].read_bytes()))

@@ -13,16 +13,22 @@ _HOMES = {
     "Model": "pipeline.model",
     "Recording": "recording",
     "WorkbenchError": "errors",
+    "cepstrum": "signals.periods",
     "diagnose": "pipeline",
     "envelope_spectrum": "signals.spectra",
     "evaluate": "evaluation",
     "features": "pipeline",
     "fit": "pipeline",
+    "kurtogram": "signals.kurtogram",
     "load_model": "pipeline.model",
     "order_track": "signals.orders",
+    "plot_spectra": "plots.signals",
     "read": "io",
     "save_figure": "plots.saving",
+    "spectrogram": "signals.spectra",
     "spectrum": "signals.spectra",
+    "synchronous_average": "signals.periods",
+    "view": "widgets.viewer",
 }
 __all__ = list(_HOMES)
 

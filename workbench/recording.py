@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -136,10 +137,14 @@ class Recording:
 
     def stretches(self) -> list[tuple[int, int]]:
         """Return the index ranges that hold neither a gap nor a missing sample."""
-        finite = np.isfinite(self.samples).all(axis=0)
-        changes = np.flatnonzero(finite[1:] != finite[:-1]) + 1
-        edges = sorted({0, *changes.tolist(), *(gap.index for gap in self.gaps), len(self)})
-        return [(first, stop) for first, stop in pairwise(edges) if finite[first]]
+        edges = sorted({0, *self._holes, *(gap.index for gap in self.gaps), len(self)})
+        return [ends for ends in pairwise(edges) if np.isfinite(self.samples[:, ends[0]]).all()]
+
+    @cached_property
+    def _holes(self) -> list[int]:
+        """The indices at which samples begin or cease to be missing."""
+        finite = np.isfinite(self.samples)
+        return [] if finite.all() else (np.flatnonzero(np.diff(finite.all(axis=0))) + 1).tolist()
 
     def joined(self, parts: Sequence[np.ndarray], begins: np.ndarray, rate: float) -> "Recording":
         """Return these channels with other samples, in parts that begin at these seconds."""
@@ -163,11 +168,17 @@ class Recording:
         """Draw the spectrum, with `Spectrum.plot`'s options. `wb.spectrum` gives its numbers."""
         return spectra.spectrum(self, resolution_hz=resolution_hz).plot(**options)
 
-    def spectrogram(self, **options: Any) -> Any:
-        """Draw how the spectrum changes over time."""
-        from workbench.plots import signals
-
-        return signals.plot_spectrogram(spectra.spectrogram(self), **options)
+    def spectrogram(
+        self,
+        *,
+        resolution_hz: float | None = None,
+        band_hz: tuple[float, float] | None = None,
+        window: Any = "hann",
+        **options: Any,
+    ) -> Any:
+        """Draw how the spectrum changes over time. `wb.spectrogram` gives its numbers."""
+        settings = {"resolution_hz": resolution_hz, "band_hz": band_hz, "window": window}
+        return spectra.spectrogram(self, **settings).plot(**options)
 
     def _repr_html_(self) -> str:
         from workbench.pages import render

@@ -600,3 +600,33 @@ def remove_noise(modes: np.ndarray, noises: np.ndarray) -> None:
             of_mode, of_noise = fit * cos * to_v, -fit * (cos * to_v * leak + sin * to_u)
         for i in range(samples):
             modes[row, i] = of_mode * modes[row, i] + of_noise * noises[row, i]
+
+
+@kernel
+def settle(
+    power: np.ndarray,
+    gains: np.ndarray,
+    centres: np.ndarray,
+    rest: np.ndarray,
+    alpha: float,
+    limit: float,
+    iterations: int,
+) -> None:
+    """Update VMD's gains and centres in place. `rest` is the gain that no mode has taken."""
+    hz = np.arange(len(power)) / (2 * len(power))
+    for _ in range(iterations):
+        change = 0.0
+        for mode in range(len(centres)):
+            gain, centre = gains[mode], centres[mode]
+            total = moment = 0.0
+            for at in range(len(power)):
+                left = rest[at] + gain[at]
+                taken = left / (1 + alpha * (hz[at] - centre) ** 2)
+                change += power[at] * (taken - gain[at]) ** 2
+                gain[at], rest[at] = taken, left - taken
+                total += power[at] * taken * taken
+                moment += power[at] * taken * taken * hz[at]
+            if total > 0:
+                centres[mode] = moment / total
+        if change <= limit:
+            return

@@ -11,7 +11,11 @@ from workbench.support.files import shipped
 from workbench.support.parameters import Parameter, declared
 
 CAPTURE = "capture"
-_OTHERS = {CAPTURE: "00_capture.ipynb", "your-own-study": "04_your_own_study.ipynb"}
+_OTHERS = {
+    CAPTURE: "00_capture.ipynb",
+    "your-own-study": "04_your_own_study.ipynb",
+    "signals": "06_signals.ipynb",
+}
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
@@ -28,8 +28,8 @@ __all__ = [
 SHORTEST_FRAME = 4
 LONGEST_DEFAULT_FRAME = 2**20  # a longer recording is averaged, unless a resolution is asked for
 SAMPLES_AT_ONCE = 2**20  # bounds the memory that the transforms take
-SPECTROGRAM_FRAME = 256
-SPECTROGRAM_COLUMNS = 400
+SPECTROGRAM_ROWS, SPECTROGRAM_COLUMNS = 256, 400  # at most
+SPECTROGRAM_FRAME = 4096  # the longest, unless a resolution is asked for
 WHITENING_BINS = 256  # A tone fills few of this many bins, and a resonance fills them all.
 # Whitening cuts tones to this many times the median amplitude, which one bin of noise in 16
 # exceeds.
@@ -56,6 +56,7 @@ class Spectrum:
     averages: float = 1  # the frames behind each bin
     window_bins: float = 1.5  # over which the window spreads a line's power; this is Hann's
     angular: bool = False
+    origin: str = ""
 
     @property
     def floor(self) -> np.ndarray:
@@ -120,17 +121,19 @@ class Spectrum:
         amplitude, units = np.array(list(rows.values())), (unit,) * len(rows)
         return replace(self, amplitude=amplitude, channels=tuple(rows), units=units)
 
-    def plot(
-        self,
-        *,
-        mark_hz: Iterable[float] = (),
-        band_hz: tuple[float, float] | None = None,
-        **options: Any,
-    ) -> Any:
-        """Draw the spectrum within `band_hz`, with a dashed line at each of `mark_hz`."""
-        from workbench.plots.signals import plot_spectrum
+    def in_orders(self, speed: float) -> Spectrum:
+        """Return the spectrum against the multiples of a steady speed in rpm."""
+        if not 0 < speed < math.inf:
+            raise WorkbenchError(
+                f"Orders need the shaft's speed, which is {speed}; give it in rpm."
+            )
+        return replace(self, hz=self.hz * 60 / speed, angular=True)
 
-        return plot_spectrum(self, mark_hz=mark_hz, band_hz=band_hz, **options)
+    def plot(self, **options: Any) -> Any:
+        """Draw the spectrum, with `plot_spectra`'s options, such as `band_hz` and `mark_hz`."""
+        from workbench.plots.signals import plot_spectra
+
+        return plot_spectra([self], **options)
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,22 +145,34 @@ class Spectrogram:
     amplitude: np.ndarray
     channels: tuple[str, ...]
     units: tuple[str, ...]
+    angular: bool = False
+
+    def plot(self, **options: Any) -> Any:
+        """Draw a panel for each of the first channels. `options` are HoloViews'."""
+        from workbench.plots.signals import plot_spectrogram
+
+        return plot_spectrogram(self, **options)
 
 
 def spectrum(
-    recording: Recording, *, resolution_hz: float | None = None, window: Any = "hann"
+    recording: Recording,
+    *,
+    resolution_hz: float | None = None,
+    window: Any = "hann",
+    averages: int | None = None,
 ) -> Spectrum:
     """Return the amplitude spectrum, with bins `resolution_hz` apart or as fine as the data allows.
 
     This is Welch's method: the root mean square over half-overlapping frames, each less its
     mean, of 2 |FFT(w x)| / Σw for the window w. `window` is any that SciPy's `get_window` knows.
+    Given `averages`, at most that many frames are taken, spread evenly over the recording.
     """
     rate = recording.require_rate()
     stretches = _stretches(recording)
     length = _frame_length(recording, stretches, resolution_hz)
     power, count = np.zeros((len(recording.channels), length // 2 + 1)), 0
     taper = _window(window, length)
-    for _, frames in _frames(recording, stretches, taper):
+    for _, frames in _frames(recording, _starts(stretches, length, most=averages), taper):
         power += np.square(frames).sum(axis=1)
         count += frames.shape[1]
     found = _averaged(recording, power, count, rate / length)
@@ -168,7 +183,8 @@ def _averaged(recording: Recording, power: np.ndarray, frames: int, step: float)
     hz, amplitude = np.arange(power.shape[1]) * step, np.sqrt(power / frames)
     names, units = recording.channels, recording.units
     averages = max(2 * recording.duration * step - 1, 1)  # frames that overlap by more add little
-    return Spectrum(hz, amplitude, names, units, min(averages, frames), angular=recording.angular)
+    about: dict[str, Any] = {"angular": recording.angular, "origin": recording.origin}
+    return Spectrum(hz, amplitude, names, units, min(averages, frames), **about)
 
 
 def envelope_spectrum(
@@ -178,6 +194,7 @@ def envelope_spectrum(
     whiten: bool = False,
     depth: bool = False,
     resolution_hz: float | None = None,
+    averages: int | None = None,
 ) -> Spectrum:
     """Return the spectrum of the signal's envelope, in which repeated impacts show as lines.
 
@@ -194,13 +211,13 @@ def envelope_spectrum(
     depth
         Take the squared envelope over its mean, whose lines are depths of modulation. Impacts
         that carry all of the band's power give each of their harmonics a depth of 2.
-    resolution_hz
-        About how far apart the bins are. Frames of that length are averaged, as in `spectrum`.
+    resolution_hz, averages
+        About how far apart the bins are, and the most frames to average, as in `spectrum`.
     """
     top = recording.require_rate() / 2
     bands = [band_hz or (top / 16, top)]
     return envelope_spectra(
-        recording, bands, whiten=whiten, depth=depth, resolution_hz=resolution_hz
+        recording, bands, whiten=whiten, depth=depth, resolution_hz=resolution_hz, averages=averages
     )[0]
 
 
@@ -211,6 +228,7 @@ def envelope_spectra(
     whiten: bool = False,
     depth: bool = False,
     resolution_hz: float | None = None,
+    averages: int | None = None,
 ) -> list[Spectrum]:
     """Return `envelope_spectrum` for each band, with the same bins and one forward transform."""
     from scipy import fft
@@ -227,7 +245,7 @@ def envelope_spectra(
         bands.append(slice(round(low * length / rate), round(high * length / rate)))
     powers: list[Any] = [0.0] * len(bands)
     count = 0
-    for starts, frames in _batches(recording, stretches, length):
+    for starts, frames in _batches(recording, _starts(stretches, length, most=averages), length):
         lines = fft.rfft(frames.astype(np.float32)) * (2 / length)
         if whiten:
             lines = _whitened(lines)
@@ -261,21 +279,47 @@ def _whitened(lines: np.ndarray) -> np.ndarray:
     return lines / np.maximum(sizes, TONE_LIMIT * noise_floor(sizes, WHITENING_BINS))
 
 
-def spectrogram(recording: Recording) -> Spectrogram:
-    """Return spectra over time. Each column keeps its frames' maximum, so a short burst shows."""
-    rate = recording.require_rate()
-    stretches = _stretches(recording)
+def spectrogram(
+    recording: Recording,
+    *,
+    resolution_hz: float | None = None,
+    band_hz: tuple[float, float] | None = None,
+    window: Any = "hann",
+    averages: int | None = None,
+) -> Spectrogram:
+    """Return spectra over time, within `band_hz`, with the settings of `spectrum`.
+
+    Each cell keeps the maximum of its frames and bins, so that a short burst or a thin line shows.
+    By default, a frame gives time and frequency about the same number of independent cells.
+    """
+    rate, stretches = recording.require_rate(), _stretches(recording)
+    low, high = checked_band(band_hz or (None, None), rate / 2)
     longest = max(stop - first for first, stop in stretches)
-    length = min(SPECTROGRAM_FRAME, max(SHORTEST_FRAME, longest // 8))
-    columns = max(2, min(SPECTROGRAM_COLUMNS, len(recording) // length))
+    cells = min(math.sqrt(len(recording) * (high - low) / rate), SPECTROGRAM_ROWS)
+    length = 2 ** round(
+        math.log2(
+            max(min(cells * rate / (high - low), longest / 2, SPECTROGRAM_FRAME), SHORTEST_FRAME)
+        )
+    )
+    if resolution_hz is not None:
+        length = _frame_length(recording, stretches, resolution_hz)
+    # Frames overlap as far as it takes to fill every column.
+    columns = max(2, min(SPECTROGRAM_COLUMNS, len(recording) // 4, averages or len(recording)))
     width = recording.duration / columns
-    peaks = np.full((len(recording.channels), columns, length // 2 + 1), np.nan)
-    for starts, frames in _frames(recording, stretches, _window("hann", length)):
-        column = (recording.time_at(starts + length // 2) / width).astype(int)
+    starts = _starts(stretches, length, min(length / 2, 0.9 * width * rate), averages)
+    first, stop = int(low * length / rate), int(high * length / rate) + 1
+    rows = np.arange(
+        first, max(stop, first + 2), math.ceil((stop - first) / (SPECTROGRAM_ROWS + 1))
+    )
+    peaks = np.full((len(recording.channels), columns, len(rows)), np.nan)
+    for some, frames in _frames(recording, starts, _window(window, length)):
+        column = (recording.time_at(some + length // 2) / width).astype(int)
         filled, firsts = np.unique(column, return_index=True)
-        peaks[:, filled] = np.fmax(peaks[:, filled], np.maximum.reduceat(frames, firsts, axis=1))
-    seconds, hz = (np.arange(columns) + 0.5) * width, np.fft.rfftfreq(length, 1 / rate)
-    return Spectrogram(seconds, hz, peaks.swapaxes(1, 2), recording.channels, recording.units)
+        highest = np.maximum.reduceat(frames[..., : max(stop, first + 2)], firsts, axis=1)
+        peaks[:, filled] = np.fmax(peaks[:, filled], np.maximum.reduceat(highest, rows, axis=2))
+    seconds, hz = (np.arange(columns) + 0.5) * width, rows + (rows[1] - rows[0] - 1) / 2
+    about = recording.channels, recording.units, recording.angular
+    return Spectrogram(seconds, hz * rate / length, peaks.swapaxes(1, 2), *about)
 
 
 def _stretches(recording: Recording) -> list[tuple[int, int]]:
@@ -325,17 +369,24 @@ def _window(name: Any, length: int) -> np.ndarray:
         ) from error
 
 
+def _starts(
+    stretches: list[tuple[int, int]], length: int, hop: float = 0, most: int | None = None
+) -> np.ndarray:
+    """Return the first index of each frame. By default they overlap by at least a half."""
+    if most is not None and most < 1:
+        raise WorkbenchError(f"averages is {most}; give 1 or more.")
+    hop = hop or length / 2
+    room = [(first, stop - length) for first, stop in stretches if stop - first >= length]
+    starts = [np.linspace(first, last, math.ceil((last - first) / hop) + 1) for first, last in room]
+    every = np.concatenate(starts).astype(int)
+    count = min(most or len(every), len(every))
+    return every[((np.arange(count) + 0.5) * len(every) / count).astype(int)]
+
+
 def _batches(
-    recording: Recording, stretches: list[tuple[int, int]], length: int
+    recording: Recording, starts: np.ndarray, length: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield batches of frames' first indices, and the frames, each less its mean."""
-    starts = np.concatenate(
-        [
-            np.linspace(first, stop - length, math.ceil(2 * (stop - first) / length) - 1)
-            for first, stop in stretches
-            if stop - first >= length
-        ]
-    ).astype(int)
     views = sliding_window_view(recording.samples, length, axis=1)
     batch = max(1, SAMPLES_AT_ONCE // (length * len(recording.channels)))
     for first in range(0, len(starts), batch):
@@ -346,11 +397,11 @@ def _batches(
 
 
 def _frames(
-    recording: Recording, stretches: list[tuple[int, int]], window: np.ndarray
+    recording: Recording, starts: np.ndarray, window: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield batches of frames' first indices and their amplitudes, channels × frames × bins."""
     length = len(window)
-    for some, frames in _batches(recording, stretches, length):
+    for some, frames in _batches(recording, starts, length):
         frames *= window * (2 / window.sum())
         amplitude = np.abs(np.fft.rfft(frames))
         # 0 Hz and the Nyquist frequency have no mirror image to add.

@@ -25,7 +25,7 @@ class LiveView(widgets.GridBox):
         super().__init__()
         self._shape: object = None
         self.update(item)
-        _on_reload(self, self._rebuild)
+        on_reload(self, self._rebuild)
 
     def _rebuild(self) -> None:
         self._shape = None
@@ -54,11 +54,11 @@ class LiveView(widgets.GridBox):
 def connected(figure: Any) -> widgets.Widget:
     """Return a view of a figure that asks the kernel for more as the user zooms or clicks."""
     box = widgets.VBox([_Connected(figure)])
-    _on_reload(box, lambda: setattr(box, "children", [_Connected(figure)]))
+    on_reload(box, lambda: setattr(box, "children", [_Connected(figure)]))
     return box
 
 
-def _on_reload(widget: widgets.Widget, rebuild: Callable[[], object]) -> None:
+def on_reload(widget: widgets.Widget, rebuild: Callable[[], object]) -> None:
     """Call `rebuild` whenever a page shows the widget anew.
 
     A reloaded page restores widgets before Bokeh has loaded, and knows only their first figure.

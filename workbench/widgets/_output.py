@@ -12,7 +12,7 @@ from workbench.plots.html import as_html, is_plotly
 def show(*items: Any) -> None:
     """Display figures, tables and sentences. Text is never read as markup; None is skipped."""
     for item in items:
-        if is_plotly(item) and not headless():
+        if not headless() if is_plotly(item) else hasattr(item, "_ipython_display_"):
             display(item)
         elif _is_dynamic(item) and not headless():
             from workbench.widgets._live import connected
