@@ -10,7 +10,7 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from workbench.methods import NAMES, get_method
+from workbench.methods import ALL_NAMES, NAMES, get_method
 from workbench.report import open_notebook, shipped_notebooks
 
 ROOT = Path(__file__).parent.parent
@@ -54,10 +54,13 @@ def test_links_lead_to_files_and_headings():
     assert broken == []
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", ALL_NAMES)
 def test_every_setting_and_parameter_is_in_the_manual(name):
     manual = "".join(page.read_text("utf-8") for page in PAGES)
-    known = [*get_method(name).setting_types, *open_notebook(name).parameters]
+    known = [
+        *get_method(name).setting_types,
+        *(open_notebook(name).parameters if name in NAMES else ()),
+    ]
     assert [word for word in known if not re.search(f"`{word}[`=]", manual)] == []
 
 
@@ -67,7 +70,7 @@ def test_a_notebook_ships_without_outputs(name):
     assert not any(cell.get("outputs") for cell in cells)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", ALL_NAMES)
 def test_the_manual_lists_each_methods_rules_in_their_order(name):
     rules = import_module(f"workbench.methods.{name.replace('-', '_')}.verdict").RULES
     page = (ROOT / "docs/rules.md").read_text("utf-8")

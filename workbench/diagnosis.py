@@ -43,8 +43,9 @@ class Diagnosis:
 
     def __post_init__(self) -> None:
         table = self.table.copy(deep=False)
-        given = table.pop("findings") if "findings" in table else [()] * len(table)
+        given = table.pop("findings") if "findings" in table else ()
         findings = [tuple(found) if isinstance(found, tuple | list) else () for found in given]
+        findings = findings or [()] * len(table)
         table["findings"] = pd.Series(findings, table.index, object)
         object.__setattr__(self, "table", table)
 
@@ -114,6 +115,11 @@ def _overall(rows: pd.DataFrame) -> dict[str, Any]:
     """Return the entry that stands for all of a file's rows."""
     if len(rows) == 1:
         return next(_entries(rows))
+    if "age" in rows and rows["age"].notna().any():
+        latest = rows.sort_values("age", kind="stable", na_position="first").drop_duplicates(
+            "group", keep="last"
+        )
+        return min(_entries(latest), key=lambda entry: WORST_FIRST.index(entry["verdict"]))
     running = rows[rows["idle"].isna()] if "idle" in rows else rows
     findings = _lasting_findings(running)
     if running["verdict"].isin(GRADES).any():

@@ -17,6 +17,7 @@ from workbench.signals import filters, spectra
 __all__ = ["Gap", "Recording"]
 
 GIVEN = "the user"  # The `rate_from` of a rate that was typed in.
+WAVEFORM_HZ = 50  # A recording at a lower rate than this is a log of slow readings.
 DAY = 86_400  # seconds
 
 

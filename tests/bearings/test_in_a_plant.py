@@ -192,3 +192,28 @@ def test_a_users_own_limits_grade_the_velocity_and_each_axis_is_reported():
     assert finding["grade"] == "severe"
     assert "H 1.0, 0.0 and 0.0; V 0.0, 2.0 and 0.0" in finding["reason"]
     assert "twice the shaft's speed" in finding["reason"]
+
+
+@given(st.floats(0.7, 1.3), st.floats(1, 10))
+def test_a_tone_beside_the_shafts_line_hides_no_defect(ratio, size):
+    machine = Machine(seconds=3).strikes(3.585)
+    machine.x += 0.25 * size * machine.wave(ratio)
+    assert said(machine)["verdict"] != "healthy"
+
+
+@given(st.floats(0.05, 0.3), st.integers(0, 3), st.sampled_from([*STATES][1:]), SEEDS)
+def test_a_ramp_that_nothing_logs_hides_no_defect(change, lines, part, seed):
+    machine = STATES[part](Machine(change=change, lines=lines, seed=seed))
+    stuck = machine.recording(speed=np.full(len(machine.x), 1480.0))
+    assert "healthy" not in (said(machine)["verdict"], said(stuck)["verdict"])
+
+
+@pytest.mark.parametrize("order", [3, 100 / (1480 / 60)])
+@pytest.mark.parametrize("orders", [B6205, {}], ids=["wrong geometry", "none"])
+def test_deep_impacts_on_a_harmonic_are_not_cleared(order, orders):
+    assert said(Machine().strikes(order, 6, scatter=0.001), orders)["verdict"] != "healthy"
+
+
+def test_a_defect_beyond_a_missing_sample_is_found():
+    x = np.r_[Machine().x, np.nan, Machine(seconds=4).strikes(3.585).x]
+    assert said(wb.Recording(x, 25_600, ["vibration"]))["part"] == "outer race"

@@ -117,6 +117,8 @@ def fit(args: Namespace) -> None:
     """Fit a model on recordings, and save it as one file."""
     model = wb.fit(args.method, args.data, recipe=args.recipe, seed=args.seed, **_chosen(args))
     model.save(args.out)
+    if model.summary:
+        _options.say(model.summary)
     if get_method(args.method).learns_from == "readings":
         columns = {"Used": list(model.estimator.feature_names_in_), "Ignored": model.ignored}
         for heading, names in columns.items():

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.cli import _options
-from workbench.methods import NAMES
+from workbench.methods import ALL_NAMES
 from workbench.support.outputs import Outputs
 from workbench.verdicts import CANNOT_TELL, MILD, SEVERE, WORST_FIRST
 
@@ -18,7 +18,7 @@ def add_commands(commands: Any) -> None:
     parser = _options.add_command(commands, "fleet", fleet)
     parser.add_argument("folder", metavar="FOLDER")
     parser.add_argument("--out", required=True, metavar="DIR")
-    parser.add_argument("--method", choices=NAMES, help="for rows that name none")
+    parser.add_argument("--method", choices=ALL_NAMES, help="for rows that name none")
     parser.add_argument("--model", metavar="MODEL", help="for rows that name none")
     parser.add_argument(
         "--reports",

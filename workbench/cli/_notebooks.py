@@ -26,7 +26,7 @@ def add_commands(commands: Any) -> None:
         "names",
         nargs="*",
         metavar="NAME",
-        help=f"{', '.join(NAMES)}, capture, your-own-study, signals, or a notebook's path",
+        help=f"{', '.join(NAMES)}, capture, your-own-study, signals, change-and-life, or a path",
     )
     parser.add_argument("--data", metavar="DATA", help="a file or folder; default: simulated")
     parser.add_argument("--model", metavar="MODEL", help="a file from `workbench fit`")

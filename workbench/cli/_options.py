@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from workbench.methods import NAMES
+from workbench.methods import ALL_NAMES
 
 
 def add_command(commands: Any, name: str, run: Callable[..., Any]) -> argparse.ArgumentParser:
@@ -17,7 +17,7 @@ def add_command(commands: Any, name: str, run: Callable[..., Any]) -> argparse.A
 
 
 def add_method(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("method", choices=NAMES, metavar="METHOD", help=", ".join(NAMES))
+    parser.add_argument("method", choices=ALL_NAMES, metavar="METHOD", help=", ".join(ALL_NAMES))
 
 
 def add_parameters(parser: argparse.ArgumentParser, text: str) -> None:

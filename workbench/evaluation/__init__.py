@@ -46,6 +46,7 @@ class Evaluation:
     splits: Mapping[str, str] = field(default_factory=dict)
     trials: Mapping[str, Sequence[_estimators.Trial]] = field(default_factory=dict)
     target: str = ""
+    indicators: pd.DataFrame | None = None  # the columns, as a method with no estimator ranks them
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -63,6 +64,17 @@ class Evaluation:
         table = table.reindex(list(self.calls)).rename_axis("contender")
         splits = [{**self.splits, **self.unscored}.get(name, self.split) for name in self.calls]
         return table.assign(split=splits, call=list(self.calls.values()))
+
+    def by_share(self, bins: int = 5) -> pd.DataFrame:
+        """Return the median `error` and the `coverage` in each part of the runs' lives."""
+        if "share" not in self.predictions:
+            raise WorkbenchError("Only the life left is scored by the share of life.")
+        parts = pd.cut(self.predictions["share"], np.linspace(0, 1, bins + 1), include_lowest=True)
+        names = [f"{100 * k // bins} to {100 * (k + 1) // bins} %" for k in range(bins)]
+        rows = self._measures().groupby(
+            [parts.cat.rename_categories(names), "contender"], observed=True
+        )
+        return rows.agg({"error": "median", "coverage": "mean"}).unstack()
 
     @property
     def chance(self) -> float:
@@ -97,6 +109,8 @@ class Evaluation:
         That is the held-out accuracy lost, or error gained, when its values are drawn at random.
         Features that stand in for each other all rank low.
         """
+        if self.indicators is not None:
+            return self.indicators
         if not self.trials:
             raise WorkbenchError("Only a scikit-learn estimator's features can be ranked.")
         contender = contender or next(iter(self.trials))
@@ -149,7 +163,9 @@ class Evaluation:
             rows["error"] = (found["estimate"] - found["reading"]).abs()
         if "low" in found:
             within = found["reading"].between(found["low"], found["high"])
-            rows["coverage"] = within.astype(float).where(rows["error"].notna())
+            rows["coverage"] = within.astype(float).where(
+                found["low"].notna() & found["reading"].notna()
+            )
         if "reason" in found:
             withheld = (found["predicted"] == CANNOT_TELL).astype(float)
             rows["cannot_tell"] = withheld.where(found["truth"].notna())
@@ -159,12 +175,16 @@ class Evaluation:
         others = (f"{name}: {why}" for name, why in {**self.splits, **self.unscored}.items())
         table = self.scores.drop(columns=["split", "call"]).round(3)
         seen = [f"Features: {', '.join(self.features)}."] if self.trials else []
+        if "share" in self.predictions:
+            seen = [str(self.by_share().round(2)), str(self.ranking().head().round(2))]
         return "\n".join([str(table), f"Split: {self.split}.", *others, *seen])
 
     def _repr_html_(self) -> str:
         from workbench.pages import html_table, render
 
         table = html_table(self.scores.drop(columns="split"))
+        if "share" in self.predictions:
+            table += html_table(self.by_share()) + html_table(self.ranking().head(10))
         return render("evaluation", table=table, evaluation=self)
 
 
@@ -224,20 +244,25 @@ def evaluate(
     table = pipeline.features(method, data, **opening, **settings)
     if target != "label":
         table = table.assign(label=_column(table, target))
-    table = table[table["error"].isna()]
+    table, indicators = table[table["error"].isna()], None
+    if method.truth:
+        table, indicators = method.truth(table, method.configure(settings))
     chosen = {name: {"recipe": name} for name in recipes} if recipes else method.contenders
     fits = {name: {"seed": seed} | settings | dict(keywords) for name, keywords in chosen.items()}
     if fitted:
-        return _of_model(method, table, fitted, fits, settings)
-    return _of_recipes(
-        method, table, fits, settings, hold_out or "file", folds or method.folds, seed
-    )
+        found = _of_model(method, table, fitted, fits, settings)
+    else:
+        by, folds = hold_out or "file", folds or method.folds
+        found = _of_recipes(method, table, fits, settings, by, folds, seed)
+    return replace(found, indicators=indicators)
 
 
 def grades_of(method: str | Method, table: pd.DataFrame, **settings: Any) -> pd.Series:
     """Return each row's true grade: from its reading and the grades' edges, or else its label."""
     indicator, settings = get_method(method).indicator, pipeline.settings_for(method, **settings)
     reading, labels = _readings(get_method(method), table), labels_of(table)
+    if not indicator.rises:
+        return labels
     place = np.digitize(reading.round(9), [round(settings[edge], 9) for edge in indicator.edges])
     return labels.where(reading.isna(), np.array(GRADES, object)[place])
 
@@ -373,7 +398,7 @@ def _predictions(
         rows = rows.assign(reading=reading, estimate=verdicts[indicator.figure])
         for end, figure in zip(("low", "high"), indicator.interval, strict=False):
             rows[end] = verdicts.get(figure)
-    return rows.assign(contender=name)
+    return rows.assign(contender=name, **({"share": table["share"]} if method.truth else {}))
 
 
 def _of_estimators(

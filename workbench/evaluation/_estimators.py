@@ -8,9 +8,8 @@ import pandas as pd
 
 from workbench.errors import WorkbenchError, check_choice
 from workbench.io.dataset import KNOWN_COLUMNS
-from workbench.io.tables import completed
+from workbench.io.tables import START, completed
 from workbench.pipeline.feature_tables import feature_table
-from workbench.pipeline.windows import START
 from workbench.splits import OPTIMISTIC, Split, files_of, hold_out_whole, specimens_of
 from workbench.verdicts import tidy_label
 

@@ -18,7 +18,7 @@ from workbench.fleet._cache import Cache, digest_of, fingerprint, stamp_of
 from workbench.fleet._workers import Failure, Workers
 from workbench.io.dataset import Entry
 from workbench.machines import order_of, time_of
-from workbench.methods import NAMES, Method, get_method
+from workbench.methods import ALL_NAMES, Method, get_method
 from workbench.pipeline.model import Model, load_model, versions
 from workbench.places import Place
 from workbench.support.parameters import share_out
@@ -105,7 +105,7 @@ def plan(
             f"Nothing in {folder} names a method; add a method column to its manifest, "
             "or give --method."
         )
-    used = set(names) & set(NAMES) if settings else ()  # a rerun need import no method
+    used = set(names) & set(ALL_NAMES) if settings else ()  # a rerun need import no method
     chosen = share_out(settings, {name: get_method(name).setting_types for name in used})
     libraries, served = versions(), method
     if model and not method and len(set(names)) > 1:
@@ -137,12 +137,12 @@ def plan(
 @cache
 def _method_meant(typed: str) -> str:
     """Return the method that a cell such as `Bearing` or `demagnetisation` stands for."""
-    return next(iter(get_close_matches(typed.lower(), NAMES, cutoff=0.85)), typed.lower())
+    return next(iter(get_close_matches(typed.lower(), ALL_NAMES, cutoff=0.85)), typed.lower())
 
 
 def settings_of(setup: Setup, store: Cache) -> dict[str, Any] | WorkbenchError:
     """Return every setting of a setup, or why its model cannot be used."""
-    if setup.method not in NAMES:  # each of its recordings gets that error
+    if setup.method not in ALL_NAMES:  # each of its recordings gets that error
         return {}
     if known := store.get("settings " + setup.key, setup.key):
         return known

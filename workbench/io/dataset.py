@@ -59,6 +59,7 @@ class Entry:
     problem: str = ""
     columns: tuple[str, ...] = ()
     encoding: str | None = None
+    rows: Any = field(default=None, compare=False, repr=False)  # of a feature table, if it is those
 
     @property
     def row(self) -> dict[str, Any]:

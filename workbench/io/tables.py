@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from workbench.channels import split_unit
@@ -14,9 +15,11 @@ from workbench.io import _cells
 from workbench.io._limits import naming
 from workbench.io.manifest import KNOWN_COLUMNS, NUMBER_COLUMNS, column_meant, unit_size
 from workbench.io.sheets import Sheet, read_sheet
+from workbench.places import written_name
 
-__all__ = ["completed", "known_headings", "read_table"]
+__all__ = ["START", "completed", "feature_columns", "known_headings", "read_table"]
 
+START = "window_start"  # the column that parts a file's facts from its features
 HEAD = 2**16  # bytes in which a saved table's header must lie
 _NAMES = ("file", "group", "label", "machine", "point", "channel")  # text, even if they are digits
 # A manifest's other columns might be features here.
@@ -48,15 +51,32 @@ def read_table(path: Path, accepts: Callable[[list[str]], bool]) -> pd.DataFrame
     return table.dropna(how="all")
 
 
-def completed(table: pd.DataFrame, origin: str = "row") -> pd.DataFrame:
-    """Return a table from elsewhere with a manifest's headings and units, and a `file` column."""
+def completed(table: pd.DataFrame, origin: str = "row", *, one_file: bool = False) -> pd.DataFrame:
+    """Return a table from elsewhere with a manifest's headings and units, and a `file` column.
+
+    Each row is a file of its own, unless it is `one_file` for each of its groups.
+    """
     names = known_headings(table.columns)
     table = table.rename(columns=names).rename(columns=str).reset_index(drop=True).copy()
     for heading, name in names.items():
         if name in NUMBER_COLUMNS and (size := unit_size(name, split_unit(heading)[1]) or 1) != 1:
             table[name] = pd.to_numeric(table[name], errors="coerce") * size
-    missing = {"file": [f"{origin} {n}" for n in range(1, len(table) + 1)], "error": None}
-    return table.assign(**{name: cells for name, cells in missing.items() if name not in table})
+    if "file" not in table and one_file:
+        whose = table.filter(["group", "machine"]).assign(nobody=np.nan).iloc[:, 0]
+        owners, written = pd.factorize(whose, use_na_sentinel=False)
+        files = [f"{origin} {written_name(name)}".strip() for name in written]
+        table["file"] = pd.Series(np.array(files, object)[owners], dtype=object)
+    elif "file" not in table:
+        table["file"] = [f"{origin} {n}" for n in range(1, len(table) + 1)]
+    return table if "error" in table else table.assign(error=None)
+
+
+def feature_columns(table: pd.DataFrame) -> list[str]:
+    """Return the columns of numbers that were measured, as against the facts of a file."""
+    facts = {*KNOWN_COLUMNS, *table.attrs.get("facts", ()), "error"}
+    measured = table.columns[table.columns.get_loc(START) + 1 :] if START in table else table
+    kinds = table.dtypes
+    return [name for name in measured if name not in facts and kinds[name].kind in "biuf"]
 
 
 def known_headings(headings: Iterable[Any]) -> dict[str, str]:

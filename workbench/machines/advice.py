@@ -84,12 +84,16 @@ def _on_trends(series: Series, method: Method) -> Iterator[tuple[tuple[str, str]
         if (days := trend.days_to(level)) > due:
             continue
         wait = (
-            max(min(days // 2, RISING_DAYS), by_grade[SEVERE].days)
+            max(min(days // 2, RISING_DAYS), by_grade.get(SEVERE, by_grade[MILD]).days)
             if days or level
             else RISING_DAYS
         )
         yield (method.name, trend.indicator.label), Advice(_outlook(trend, level, days), wait)
-        if series.verdict.verdict == MILD and (trend.is_climbing or not days):
+        if (
+            series.verdict.verdict == MILD
+            and SEVERE in by_grade
+            and (trend.is_climbing or not days)
+        ):
             yield (method.name, ""), by_grade[SEVERE]
 
 

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from workbench.machines.history import Reading, order_of
 from workbench.machines.standing import Standing, finding_standing, sightings, standing
-from workbench.machines.trend import Trend
+from workbench.machines.trend import FEWEST_SAMPLES, Trend
 from workbench.methods import Method, get_method, is_known
 from workbench.verdicts import CANNOT_TELL, FAULTS, GRADES, HEALTHY, worst_of
 
@@ -67,6 +67,18 @@ class Series:
     def urgency(self) -> float:
         """Where its worst indicator is heading: 0 is the edge of mild, and 1 that of severe."""
         return self.trends[0].urgency if self.trends else -math.inf
+
+    @property
+    def outlook(self) -> str:
+        """When each rising indicator will reach its next limit, or why that cannot be said."""
+        if not self.trends:
+            return ""
+        said = [trend.outlook for trend in self.trends] if self.is_ordered else []
+        if any(said):
+            return " ".join(filter(None, said))
+        if self.is_ordered and max(len(trend.samples) for trend in self.trends) >= FEWEST_SAMPLES:
+            return "No indicator has a steady rise to follow."
+        return f"A trend takes {FEWEST_SAMPLES} recordings in a known order, and there are too few."
 
     @property
     def is_ordered(self) -> bool:

@@ -7,10 +7,13 @@ from datetime import timedelta
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from workbench.machines.history import Reading, occasions
 from workbench.methods import Indicator
+from workbench.recording import DAY
 
-__all__ = ["Sample", "Trend"]
+__all__ = ["Sample", "Trend", "time_to_reach"]
 
 LOOK_AHEAD_DAYS = 30  # a machine is ranked by where its pace would take it in this time
 # Shares of the step from mild to severe: a change under the first is scatter, and a climb of the
@@ -21,6 +24,28 @@ RECENT = 5  # samples, among which a climb begins
 MULTIPLES = (2.0, 4.0)
 ONE_VISIT = timedelta(hours=1)  # Readings that are closer together than this give no pace.
 ABOUT_A_DAY = timedelta(hours=20)  # the pace is taken over this time or more, where there is that
+FEWEST_SAMPLES, MOST_SAMPLES = 4, 8  # from which the time to a limit is foreseen
+RISING = 0.8  # In a trend, the later of two samples is the higher this often.
+# Wear speeds up and slows down, so a limit may come this many times sooner or later than the
+# slopes so far suggest. Being late is the worse mistake.
+SOONER, LATER = 3.0, 1.5
+
+
+def time_to_reach(
+    times: Sequence[float], values: Sequence[float], limit: float
+) -> tuple[float, float] | None:
+    """Return the least and the most time from the last value to a limit, or None with no trend.
+
+    They come from the steepest and the gentler slopes between any two of the latest samples.
+    """
+    time, value = (np.array(each[-MOST_SAMPLES:], float) for each in (times, values))
+    first, second = np.triu_indices(len(time), 1)
+    slopes = (value[second] - value[first]) / (time[second] - time[first])
+    if len(time) < FEWEST_SAMPLES or np.mean(slopes > 0) < RISING:
+        return None
+    gentle, steep = np.quantile(slopes[slopes > 0], [0.1, 0.9])
+    gap = max(limit - value[-1], 0)
+    return gap / steep / SOONER, gap / gentle * LATER + np.median(np.diff(time))
 
 
 class Sample(NamedTuple):
@@ -51,7 +76,7 @@ class Trend:
             now = measured[-1].figures.get(figure, 0) if measured else 0
             measured = [r for r in measured if abs(r.figures.get(figure, 0) - now) <= now / 10]
         groups = occasions(measured)
-        if not groups:
+        if not (groups and indicator.rises):
             return None
         unit = 1.0
         if not (indicator.edges or indicator.edge_figures):
@@ -130,6 +155,25 @@ class Trend:
         if rise < (STEADY if self.now.level >= 0 else CLIMBING) or not pace:
             return math.inf
         return (level - self.now.level) / max(pace, self.pace)
+
+    @property
+    def outlook(self) -> str:
+        """A sentence on when it will reach its next limit, or "" if it has no steady rise."""
+        name, ahead = self.indicator.name, sum(self.now.value >= edge for edge in self.now.edges)
+        if ahead == len(self.now.edges):
+            return f"The {name} is already past {self.indicator.limits[ahead - 1]}."
+        dates = [sample.reading.date for sample in self.samples if sample.reading.date]
+        dated = len(set(dates)) == len(self.samples)
+        times = [date.timestamp() / DAY for date in dates] if dated else range(len(self.samples))
+        found = time_to_reach(times, [sample.level for sample in self.samples], ahead)
+        if not found or self.climb[0] < STEADY / 2:
+            return ""
+        unit, size = (
+            ("hours", 24) if dated and found[1] < 3 else ("days" if dated else "more recordings", 1)
+        )
+        low, high = math.floor(found[0] * size), math.ceil(found[1] * size)
+        limit = self.indicator.limits[ahead]
+        return f"The {name} will probably reach {limit} in {low} to {high} {unit} from the last."
 
     @property
     def change(self) -> str:

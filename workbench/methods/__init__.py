@@ -9,7 +9,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_type_hints
 
-from workbench.errors import check_choice
+from workbench.errors import WorkbenchError, check_choice
 
 if TYPE_CHECKING:  # the command line reads NAMES before it has loaded any library
     import pandas as pd
@@ -17,9 +17,19 @@ if TYPE_CHECKING:  # the command line reads NAMES before it has loaded any libra
     from workbench.io.dataset import Dataset
     from workbench.recording import Recording
 
-__all__ = ["NAMES", "Advice", "Concern", "Indicator", "Method", "get_method", "is_known"]
+__all__ = [
+    "ALL_NAMES",
+    "NAMES",
+    "Advice",
+    "Concern",
+    "Indicator",
+    "Method",
+    "get_method",
+    "is_known",
+]
 
-NAMES = ("demagnetization", "rotor-bars", "tool-wear", "bearings")
+NAMES = ("demagnetization", "rotor-bars", "tool-wear", "bearings")  # each of one kind of machine
+ALL_NAMES = (*NAMES, "change", "life")
 
 
 class Indicator(NamedTuple):
@@ -40,6 +50,7 @@ class Indicator(NamedTuple):
     interval: tuple[str, ...] = ()  # the figures at the low and high ends of its interval
     step: float = 1.0  # with no severe edge, the rise that counts as much as from mild to severe
     comparable: tuple[str, ...] = ()  # figures within a tenth of which two recordings compare
+    rises: bool = True  # One that falls is no trend to follow, and its edges grade no reading.
     stopped_below: float = 0.0  # the share of its last value under which the machine must stand
 
 
@@ -74,11 +85,12 @@ class Method:
     its `file`, its manifest's columns and a `label` that has been read by `verdicts.read_label`.
     What it returns can be saved if it is of the class `estimator`: a dataclass of JSON values,
     arrays and more such dataclasses. It may have `feature_names_in_`, `ignored_` for the columns
-    that it does not use, and `screened_` for the files that it left out and why.
+    that it does not use, `screened_` for the files that it left out and why, and `summary_`.
 
     `judge(table, estimator, settings)` gives `verdict`, `reason` and a column for each figure,
     with the table's index. It may add `findings`, a tuple of `verdicts.Finding` for each row, and
-    the figure `idle`, which is 1 where the machine does not seem to run. `estimator` is None only
+    the figure `idle`, which is 1 where the machine does not seem to run. Rows with the figure `age`
+    are a history, of which each `group`'s last stands. `estimator` is None only
     where the method has no `fit`, or `model_optional` is true.
 
     `upgrade(state, version)` turns an estimator's fields in an older model format into today's.
@@ -90,6 +102,8 @@ class Method:
     settings: type = NoSettings  # a frozen dataclass of bool, int, float and str, all with defaults
     columns: tuple[str, ...] = ()  # that `measure` always gives, and a saved table must have
     unit_of: Callable[[str], str] = lambda feature: ""
+    # If there are any, a table of any numbers serves as features, as does a file with one of these.
+    table_headings: tuple[str, ...] = ()
 
     fit: Callable[[pd.DataFrame, str, int, Any], Any] | None = None
     estimator: type = dict
@@ -101,6 +115,9 @@ class Method:
     recipes: tuple[str, ...] = ("recommended",)
     # What `evaluate` scores, by name, each with its keywords for `fit`.
     contenders: Mapping[str, Mapping[str, Any]] = field(default_factory=lambda: {"recommended": {}})
+    # For `evaluate`, where no column holds the truth: from a table and the settings, the table with
+    # its indicator's true `reading` and each row's `label`, and a table that ranks its columns.
+    truth: Callable[[pd.DataFrame, Any], tuple[pd.DataFrame, pd.DataFrame]] | None = None
     folds: int = 3  # the most that `evaluate` splits specimens into
 
     # For reports and fleets.
@@ -137,6 +154,10 @@ class Method:
     @property
     def machine(self) -> ModuleType:
         """The module that simulates its machine."""
+        if not self.simulator:
+            raise WorkbenchError(
+                f"{self.name} has no simulated machine; see its page in the manual."
+            )
         return import_module(f"workbench.simulate.{self.simulator}")
 
     def concern(self, finding: str) -> Concern:
@@ -169,13 +190,13 @@ def get_method(method: str | Method) -> Method:
     models open.
     """
     if isinstance(method, Method):
-        if method.name not in NAMES:
+        if method.name not in ALL_NAMES:
             _USERS[method.name] = method
         return method
-    check_choice("method", method, (*NAMES, *_USERS))
+    check_choice("method", method, (*ALL_NAMES, *_USERS))
     return _USERS.get(method) or import_module(f"{__name__}.{method.replace('-', '_')}").METHOD
 
 
 def is_known(name: str) -> bool:
     """Whether a method has this name."""
-    return name in NAMES or name in _USERS
+    return name in ALL_NAMES or name in _USERS

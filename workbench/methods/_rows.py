@@ -1,7 +1,7 @@
-"""A feature table's rows, one at a time, for the methods that judge each by rules."""
+"""A feature table's rows: one at a time, as arrays, and as running means."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -33,3 +33,33 @@ def number(facts: Mapping[str, Any], name: str) -> float:
         return float(facts.get(name, math.nan))
     except (TypeError, ValueError):
         raise WorkbenchError(f"{name} is {facts[name]!r}; give a plain number.") from None
+
+
+def numbers_of(table: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
+    """Return these columns as rows of floats, with NaN for a missing column, text or infinity."""
+    values = np.full((len(table), len(names)), np.nan, order="F")
+    for at, name in enumerate(names):
+        if name in table:
+            values[:, at] = pd.to_numeric(table[name], errors="coerce").to_numpy(
+                float, na_value=np.nan
+            )
+    values[np.isinf(values)] = np.nan
+    return values
+
+
+def means_since(values: np.ndarray, firsts: np.ndarray) -> np.ndarray:
+    """Return for each row the mean of the rows from its `first` up to itself."""
+    sums = np.zeros((len(values) + 1, values.shape[1]), order="F")
+    np.cumsum(values, axis=0, out=sums[1:])
+    counts = np.arange(1, len(values) + 1) - firsts
+    return (sums[1:] - sums.T.take(firsts, axis=1).T) / counts[:, None]
+
+
+def trailing_means(
+    values: np.ndarray, owners: np.ndarray, size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the mean of each row and up to `size - 1` before it of its owner, and their number."""
+    index = np.arange(len(values))
+    begins = np.maximum.accumulate(index * (np.diff(owners, prepend=-1) != 0))
+    firsts = np.maximum(begins, index - size + 1)
+    return means_since(values, firsts) if size > 1 else values, index - firsts + 1

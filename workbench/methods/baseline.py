@@ -21,10 +21,8 @@ class Baseline:
     unit: str = ""  # of the signal, where the features depend on it
 
 
-def baselines_for(
-    row: Mapping[str, Any], baselines: Sequence[Baseline]
-) -> tuple[list[Baseline], str]:
-    """Return the baselines of a recording's own machine and point.
+def baselines_for(row: Mapping[str, Any], baselines: Sequence[Any]) -> tuple[list[Any], str]:
+    """Return the baselines, or any things with a `place`, of a recording's machine and point.
 
     Where that cannot be told, return all that might be its own, and a sentence on what to name.
     """

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-__all__ = ["Case", "Rule", "Ruling", "decide", "decide_rows", "first_rule"]
+__all__ = ["Case", "Rule", "Ruling", "decide", "decide_rows", "first_rule", "two_figures"]
 
 # What the rules look at, by name: one recording's figures, or an array of each for many rows.
 Case = SimpleNamespace
@@ -48,6 +48,12 @@ def decide(rules: Sequence[Rule], case: Case) -> Ruling:
     """Judge one case by the first rule that applies."""
     rule = rules[int(first_rule(rules, case))]
     return Ruling(rule.verdict, rule.reason.format_map(vars(case)), rule.name)
+
+
+def two_figures(values: np.ndarray) -> np.ndarray:
+    """Round to two significant figures, so that many rows share one sentence."""
+    scale = 10.0 ** (1 - np.floor(np.log10(np.where(np.abs(values) > 0, np.abs(values), 1))))
+    return np.rint(values * scale) / scale
 
 
 def decide_rows(rules: Sequence[Rule], case: Case) -> pd.DataFrame:

@@ -96,7 +96,7 @@ def fit(
         settings=asdict(settings),
         features={
             name: {"unit": _unit(chosen, used, name), "low": column.min(), "high": column.max()}
-            for name, column in numbers.items()
+            for name, column in numbers.dropna(axis="columns", how="all").items()
         },
         labels=labels,
         ignored=getattr(estimator, "ignored_", []),
@@ -192,6 +192,8 @@ def measure(method: Method, entry: Entry, settings: Any) -> tuple[pd.DataFrame, 
     """Return one recording's features, or one row whose `error` says why not, and its start."""
     start = None
     try:
+        if (rows := _rows_of(method, entry)) is not None:
+            return rows.drop(columns=["file", "error"]), None
         recording = entry.load()
         start = recording.start
         rows = method.measure(recording, entry.facts, settings)
@@ -201,6 +203,12 @@ def measure(method: Method, entry: Entry, settings: Any) -> tuple[pd.DataFrame, 
         why = "needs more memory than is free; close other programs, or judge a part with --span."
         return pd.DataFrame({"error": [f"{entry.file} {why}"]}), start
     return rows.assign(file_notes=" ".join(recording.notes)) if recording.notes else rows, start
+
+
+def _rows_of(method: Method, entry: Entry) -> pd.DataFrame | None:
+    """Return the entry's features, if it is a table of them."""
+    listed = method.table_headings and entry.paths and entry.rows is None and not entry.problem
+    return feature_table(entry.source, method) if listed else entry.rows
 
 
 def tabulate(entries: Iterable[Entry], parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -221,7 +229,9 @@ def judge(method: Method, table: pd.DataFrame, model: Model | None, settings: An
     parts = [pd.DataFrame({"verdict": ERROR, "reason": table.loc[unread, "error"]})]
     if not unread.all():
         _check_columns(method, table)
-        judged = method.judge(table[~unread], model.estimator if model else None, settings)
+        judged = method.judge(
+            table[~unread] if unread.any() else table, model.estimator if model else None, settings
+        )
         if "file_notes" in table:
             judged["reason"] += (" " + table["file_notes"][~unread].astype(object)).fillna("")
         parts = [*parts, judged] if unread.any() else [judged]
@@ -254,7 +264,14 @@ def _table(
     options: dict[str, Any],
     model: Model | None = None,
 ) -> pd.DataFrame:
-    if (table := feature_table(data, method, model.features if model else ())) is not None:
-        return table
+    # A rate says that a table's rows are samples.
+    sampled = options.get("rate") and isinstance(data, pd.DataFrame) and "error" not in data
+    table = None if sampled else feature_table(data, method, model.features if model else ())
+    if table is not None:
+        return (
+            table.assign(speed=options["speed"])
+            if method.table_headings and options.get("speed")
+            else table
+        )
     dataset = Dataset.open(data, **pop_opening(options))
     return tabulate(dataset, [measure(method, entry, settings)[0] for entry in dataset])

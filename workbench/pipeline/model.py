@@ -53,8 +53,14 @@ class Model:
             f"{len(self.features)} features, and {len(self.screened)} files left out",
             f"Settings: {', '.join(changed) or 'the defaults'}",
             self.label_readings(),
+            self.summary,
         ]
         return "\n ".join(filter(None, lines)) + ">"
+
+    @property
+    def summary(self) -> str:
+        """What the method found as it fitted, such as how it did on held-out data."""
+        return getattr(self.estimator, "summary_", "")
 
     def label_readings(self) -> str:
         """Say how each label was read, or return "" if there was none."""

@@ -12,6 +12,7 @@ import pandas as pd
 
 from workbench.errors import WorkbenchError
 from workbench.io.dataset import Dataset, Entry
+from workbench.io.tables import START
 from workbench.recording import Recording
 from workbench.support.running import cores, in_parallel, progress
 
@@ -23,7 +24,6 @@ Row = dict[str, Any]
 Piece = tuple[int, float, Recording | str]
 Job = Callable[[], Iterator[Piece]]
 
-START = "window_start"  # the column that parts a file's facts from its features
 PATIENCE = 2.0  # seconds of work, after which it pays to start other processes
 # A batch that is worth sending holds this many times fewer jobs than were done in that time.
 BATCHES = 20

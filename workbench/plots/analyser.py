@@ -47,7 +47,9 @@ class Lines:
         columns = ("xs", "ys", "name", "colour", "offset", *readings.values())
         self._curves = models.ColumnDataSource({key: [] for key in columns})
         self._marks = models.ColumnDataSource({"x": [], "text": [], "colour": []})
-        self.plot.vspan("x", line_color="colour", line_dash="dashed", line_alpha=0.5, source=self._marks)
+        self.plot.vspan(
+            "x", line_color="colour", line_dash="dashed", line_alpha=0.5, source=self._marks
+        )
         curves = self.plot.multi_line(
             "xs", "ys", color="colour", alpha=0.8, legend_field="name", source=self._curves
         )

@@ -15,6 +15,7 @@ _OTHERS = {
     CAPTURE: "00_capture.ipynb",
     "your-own-study": "04_your_own_study.ipynb",
     "signals": "06_signals.ipynb",
+    "change-and-life": "07_change_and_life.ipynb",
 }
 
 

@@ -169,6 +169,7 @@ def _check(series: Series, said: list[Standing], *, alone: bool) -> dict[str, An
         "Signals": recording and _signals(recording),
         "Shaft speed": speed and f"{abs(speed):.0f} rpm",
         "Last change": len(series.history) > 1 and series.change,
+        "Outlook": series.outlook,
     }
     return {
         "series": series,
@@ -247,7 +248,7 @@ def _figures(
         for standing in shown if method.figures else ():
             reading = standing.reading
             entry, settings = reading.entry, method.configure(reading.settings)
-            if recording and entry is read:
+            if recording and entry is read and not method.table_headings:
                 entry = Entry(entry.file, recording, entry.row)
             plots = import_module(method.figures)
             draw = getattr(plots, f"{standing.finding}_evidence", plots.evidence)
@@ -266,8 +267,16 @@ def _figures(
 
 
 def _rows_as_entries(table: pd.DataFrame) -> list[Entry]:
-    rows = table.filter(KNOWN_COLUMNS).drop_duplicates("file").to_dict("records")
+    rows = (
+        table.filter(KNOWN_COLUMNS)
+        .drop_duplicates("file", keep="last")
+        .set_index("file", drop=False)
+        .loc[table["file"].unique()]
+        .to_dict("records")
+    )
     return [
-        Entry(row["file"], Path(row["file"]), {k: v for k, v in row.items() if pd.notna(v)})
-        for row in rows
+        Entry(
+            row["file"], Path(row["file"]), {k: v for k, v in row.items() if pd.notna(v)}, rows=own
+        )
+        for row, (_, own) in zip(rows, table.groupby("file", sort=False), strict=True)
     ]

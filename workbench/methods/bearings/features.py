@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.channels import MAINS_HZ, ROLE_UNITS, VOLTS, is_unit, shaft_channels
+from workbench.channels import MAINS_HZ, ROLE_UNITS, VOLTS, is_unit, vibration_channels
 from workbench.methods._rows import number
 from workbench.methods.bearings import shaft as shafts
 from workbench.methods.bearings.impacts import (
@@ -40,12 +40,21 @@ FAMILIES = (
     "hidden",
     "other",
     "other_plain",
-    "other_lone",
     "lone",
 )
 LEVELS = tuple(f"{name}_{what}" for name in FAMILIES for what in ("db", "depth"))
 LOUDNESS = ("velocity", *COMPONENTS, *BANDS, "acceleration", "kurtosis", "crest", "impacts")
-NUMBERS = ("shaft_rpm", "confirmed", "other_rpm", "idle", "mesh_db", *LOUDNESS, *LEVELS)
+NUMBERS = (
+    "shaft_rpm",
+    "confirmed",
+    "other_rpm",
+    "idle",
+    "mesh_db",
+    "recurring",
+    "smeared",
+    *LOUDNESS,
+    *LEVELS,
+)
 WORDS = (
     *("unusable", "inconclusive", "channels", "skipped", "note", "velocity_unit", "axes"),
     *("zones", "races"),
@@ -55,12 +64,14 @@ FEWEST_TURNS = 20  # This many turns put the cage's line 8 bins from zero.
 USUAL_HZ = 30  # With no speed to go by, impacts are sought as on a shaft of this frequency.
 # A longer recording is measured in parts, to bound the memory. Each has at least these.
 PART_SAMPLES, PART_TURNS = 2**20, 300
+MOST_STRETCHES = 100
 NEEDED_HZ = 3200  # A small defect rings a housing at a few kilohertz, and a rate of 8 kHz has this.
 # A filter has cut the signal off where its floor is this far under that at the lowest frequencies.
-# On the measured machines it falls by 16 dB at most up to 8 kHz.
-CUT_OFF_DB = 25
+# On the measured machines it falls by 13 dB at most.
+CUT_OFF_DB = 18
 MOST_HUM = 0.8  # Mains hum may hold this share of the power.
 FEWEST_TEETH = 12
+STILL = 0.1  # in mm/s, which the floor of a plant gives a machine that stands
 
 
 class Analysis(NamedTuple):
@@ -72,11 +83,18 @@ class Analysis(NamedTuple):
 
 
 def parts_of(recording: Recording, facts: Mapping[str, Any]) -> list[Recording]:
-    """Cut a long recording into equal parts."""
+    """Cut a recording into its unbroken stretches, without scraps, and those into equal parts."""
     turn = 60 * recording.require_rate() / (_given_speed(recording, facts) or math.nan)
-    count = max(int(len(recording) / np.fmax(PART_SAMPLES, PART_TURNS * turn)), 1)
-    edges = np.linspace(0, len(recording), count + 1).astype(int).tolist()
-    return list(map(recording.rows, edges[:-1], edges[1:]))
+    stretches = vibration_channels(recording)[0].stretches()
+    longest = max(map(np.ptp, stretches), default=0)
+    parts: list[Recording] = []
+    if 4 * longest < len(recording) / max(len(stretches), 1) or len(stretches) > MOST_STRETCHES:
+        stretches = [(0, len(recording))]  # One channel is spoilt, which its screening will say.
+    for first, stop in stretches or [(0, len(recording))]:
+        count = max(int((stop - first) / np.fmax(PART_SAMPLES, PART_TURNS * turn)), 1)
+        edges = np.linspace(first, stop, count + 1).astype(int).tolist()
+        parts += map(recording.rows, edges, edges[1:]) if 3 * (stop - first) >= longest else []
+    return parts
 
 
 def analyse(recording: Recording, facts: Mapping[str, Any], settings: Settings) -> Analysis:
@@ -89,8 +107,6 @@ def analyse(recording: Recording, facts: Mapping[str, Any], settings: Settings) 
     live, rows, good, skipped, note = sensors_of(recording, settings)
     given, orders = _given_speed(recording, facts), settings.orders
     logged = shafts.logged_speed(recording.rows(rows.start, rows.stop), given, settings.pulses)
-    if logged is None and math.isnan(given) and shaft_channels(recording):
-        given = 0
     speed = given if logged is None else np.nanmean(logged)
     values: dict[str, Any] = dict.fromkeys(NUMBERS, math.nan) | dict.fromkeys(WORDS, "")
     values |= {"shaft_rpm": speed, "channels": ", ".join(good), "skipped": skipped, "note": note}
@@ -121,13 +137,15 @@ def analyse(recording: Recording, facts: Mapping[str, Any], settings: Settings) 
         bands = bands_for(rate, fastest * speed / 60, settings)
         lines = whole if steady is live else _spectrum(steady, step)
         plain, shaft = _plain_view(steady[good], lines, bands, speed / 60, orders)
-        if logged is None and shaft.harmonic:
-            logged = shafts.followed_speed(live, shaft)
-            if logged is not None and (steady := shafts.steadied(live, logged)) is not live:
-                lines, mean_hz = _spectrum(steady, step), logged.mean() / 60
-                plain, shaft = _plain_view(steady[good], lines, bands, mean_hz, orders)
-        elif logged is not None and not shaft.other_hz:  # A tachometer is as good as a line.
+        if logged is not None and not shaft.other_hz:  # A tachometer is as good as a line.
             shaft = shaft._replace(confirmed=True, sources=(shaft.hz,))
+        followed = shafts.followed_speed(live, shaft) if steady is live and shaft.harmonic else None
+        if followed is not None and (even := shafts.steadied(live, followed)) is not live:
+            even_lines = _spectrum(even, step)
+            view, found = _plain_view(even[good], even_lines, bands, followed.mean() / 60, orders)
+            # Following a neighbour's beat, and not the shaft, smears the envelope's lines.
+            if found.confirmed and view.depths.max() > 0.8 * plain.depths.max():
+                steady, lines, plain, shaft, logged = even, even_lines, view, found, followed
         spread = (
             np.nanquantile(logged[::64], [0, 1]) / np.nanmean(logged)
             if logged is not None
@@ -136,7 +154,8 @@ def analyse(recording: Recording, facts: Mapping[str, Any], settings: Settings) 
         values |= velocities_of(whole, *shaft.hz * spread)
         values |= {"shaft_rpm": 60 * shaft.hz, "mesh_db": _mesh_db(lines, shaft.hz)}
         values["inconclusive"] = _inconclusive(whole, good, shaft.hz)
-        values["idle"] = math.nan if shaft.confirmed or _runs(whole) else 1
+        still = values["velocity_unit"] == "mm/s" and values["velocity"] < STILL
+        values["idle"] = 1 if (still or not shaft.confirmed) and not _runs(whole) else math.nan
     # An inverter's tones stand still in time, so they are cut before the speed is evened out.
     signal = live[good] if steady is live else shafts.steadied(whitened(live[good]), logged)
     views = {"": view_of(signal, bands, shaft.hz, whiten=True), "_plain": plain}
@@ -191,7 +210,7 @@ def _mesh_db(whole: Spectrum, shaft_hz: float) -> float:
 
 def _unusable(signal: Recording, shaft_hz: float, fastest_order: float) -> str:
     if math.isnan(shaft_hz):
-        return "No part can be named without the shaft's speed; give it in rpm with --speed."
+        return "The shaft's speed is unknown; give it in rpm with --speed, or check its channel."
     if not shaft_hz:
         return "The shaft is stopped; record while it turns."
     if (turns := signal.duration * shaft_hz) < FEWEST_TURNS:

@@ -49,6 +49,27 @@ class View(NamedTuple):
         power = (depths**2 * (1 - 10 ** (-db / 10)) * (db > NOISE_DB)).sum(axis=1)
         return np.sqrt(power / 1.5)  # A Hann window spreads a line's power over 1.5 bins.
 
+    def recurrence(self, shaft_hz: float) -> tuple[float, float]:
+        """Return the depth of impacts that recur at any race's order: in all, and only for a while.
+
+        The envelope's autocovariance at their period is half their depth squared. It compares each
+        impact only with the next, so it shows those whose lines a changing speed has smeared. Five
+        turns later they are out of step, while steady lines and chance are as strong as before.
+        """
+        bins = self.depths.shape[1]
+        covariance = (
+            np.fft.irfft(np.square(self.depths, dtype=np.float32) / 1.5, 2 * bins) * bins / 2
+        )
+        turn = 2 * bins * self.lines.step / shaft_hz
+        # What has not died away since the last impact is slow change, and no recurrence.
+        covariance = covariance[:, : round(7 * turn)]
+        covariance -= np.minimum.accumulate(covariance, axis=1).clip(0)
+        soon, later = (
+            covariance[:, round(first * turn) : round(last * turn)].max(axis=1)
+            for first, last in ((1 / OTHER_ORDERS[1], 1 / OTHER_ORDERS[0]), (5, 7))
+        )
+        return np.sqrt(2 * max(soon.max(), 0)), np.sqrt(2 * max((soon - later).max(), 0))
+
 
 def bands_for(rate: float, fastest_hz: float, settings: Settings) -> list[tuple[float, float]]:
     """Return the user's band, or else nearly the whole spectrum and then its falling octaves."""
@@ -125,7 +146,8 @@ def impacts_of(views: dict[str, View], orders: Orders, shaft: Shaft) -> dict[str
     hz = np.arange(whitened.db.shape[1]) * whitened.step
     apart = whitened._replace(db=_merged(whitened).db * ~whitened.on_multiple(hz, ignore, spread=2))
     strongest = search(apart, *OTHER_ORDERS, harmonics=1)
-    add("other_lone", strongest, ignore, SLIP)
+    (recurring, smeared), (_, with_tones) = (view.recurrence(shaft.hz) for view in views.values())
+    values |= {"recurring": recurring, "smeared": max(smeared, with_tones)}
     if known:
         lone = [search(apart, *spans[race], harmonics=1) for race in ("outer", "inner")]
         add("lone", max(lone, key=lambda each: each.db), ignore, SLIP)

@@ -22,7 +22,7 @@ from workbench.verdicts import FAULTS, HEALTHY, WORST_FIRST
 __all__ = ["BearingModel", "fit", "judge", "measure", "upgrade", "worst_part"]
 
 LOUDNESS_LEARNED = ("shaft_rpm", "velocity", *BANDS)
-LEARNED = (*LOUDNESS_LEARNED, "impacts", *LEVELS)
+LEARNED = (*LOUDNESS_LEARNED, "impacts", "recurring", "smeared", *LEVELS)
 # Over this share of the speed, an unbalance's velocity changes by a third at most.
 SAME_SPEED = 0.1
 _OTHER_SPEED = "The model has no healthy record of this bearing at this speed."

@@ -81,7 +81,7 @@ def _calibrated(unit: str, settings: Settings) -> tuple[float, str]:
     """Return the factor for a channel in this unit, and its unit then. A bare number is volts."""
     gain, volts = 1.0, in_role_unit(1, unit or "V", "voltage")
     if volts and settings.sensitivity:
-        gain, unit = 1000 * volts / settings.sensitivity, "g"
+        gain, unit = 1000 * volts / settings.sensitivity, settings.unit or "g"
     elif not motion_unit(unit):
         unit = settings.unit or unit
     size = in_role_unit(gain, unit, "vibration")

@@ -89,7 +89,7 @@ class Settings:
     velocity_mild: float = 0.0  # in mm/s, in place of the class's limits
     velocity_severe: float = 0.0
     unit: str = ""  # of a channel that states no unit of motion
-    sensitivity: float = 0.0  # in mV/g, of a channel in volts
+    sensitivity: float = 0.0  # in mV for each g, or for each `unit`, of a channel in volts
     band_low: float = 0.0  # in Hz; with neither end given, several bands are searched
     band_high: float = 0.0
     # In a trial on eight laboratories' rigs, sound bearings reached a depth of 0.46.
@@ -147,8 +147,10 @@ class Settings:
             stated.pop("unit", None)
         name, path = (stated.get(key) or getattr(self, key) for key in ("bearing", "bearing_table"))
         if name and path:
-            stated = dict.fromkeys(_GEOMETRY, 0) | _listed(name, Path(path).expanduser()) | stated
-        elif name:
+            stated = (
+                dict.fromkeys(_GEOMETRY, 0) | _listed(str(name), Path(path).expanduser()) | stated
+            )
+        else:
             stated.pop("bearing", None)
         return replace(self, **stated)
 
@@ -172,4 +174,6 @@ def _listed(name: str, path: Path) -> dict[str, Any]:
     rows = [_stated(row.dropna().to_dict()) for _, row in table.rename(columns=key_of).iterrows()]
     named = {row.get("bearing", "").casefold(): row for row in rows}
     check_choice(f"bearing in {path} named", name.casefold(), named)
+    if not named[name.casefold()].keys() & _GEOMETRY:
+        raise WorkbenchError(f"{path} gives {name} no orders or geometry; fill them in.")
     return named[name.casefold()]

@@ -44,13 +44,13 @@ class Shaft(NamedTuple):
 def logged_speed(recording: Recording, given: float, pulses: float) -> np.ndarray | None:
     """Return the rpm at each sample from a speed channel or a tachometer, if the shaft turns.
 
-    If the `given` speed lies outside its range, the channel is of another shaft or has several
+    If the `given` speed lies far outside its range, the channel is of another shaft or has several
     pulses to a turn. It is then scaled to that speed.
     """
     for name in shaft_channels(recording):
         rpm = shaft_speed(recording[name], pulses or None)
         if len(turning := rpm[np.isfinite(rpm)]):
-            low, high = turning.min() * (1 - SPEED_ERROR), turning.max() * (1 + SPEED_ERROR)
+            low, high = turning.min() / 1.4, turning.max() * 1.4
             return rpm * (given / turning.mean() if given < low or given > high else 1)
     return None
 
@@ -120,18 +120,20 @@ def find_shaft(spectra: Sequence[Lines], given_hz: float, orders: Sequence[float
         if order > 2.5 and abs(order / round(order) - 1) < SPEED_ERROR:
             levels[off <= SPEED_ERROR] *= round(order) != HARMONICS
     scores, strong = levels @ (1 / HARMONICS), levels >= STRONG_DB - NOISE_DB
-    best = (scores * (off <= SPEED_ERROR)).argmax()
+    best = (scores * (off <= SPEED_ERROR) * (1 - off / SPEED_ERROR / 2)).argmax()
     # A two-pole motor's lines may be too close to the mains' to be told from them.
     on_mains = hum & (np.abs(hz / given_hz - 1) < SPEED_ERROR)
+    # Hum counts for a speed whose first line is its own.
+    whole = with_hum @ (1 / HARMONICS) * (levels[:, 0] > 0)
     own = max(
-        with_hum[best] @ (1 / HARMONICS) if levels[best, 0] else scores[best],
+        whole[best] or scores[best],
         2 * excess[on_mains].max(initial=0),
         STRONG_DB - NOISE_DB,
     )
 
     # The lines of a speed are among those of its half or third, which outdo them only if real.
     fraction = np.abs(speeds[best] / speeds % 1 - 0.5) > 0.5 - SLIP
-    margins = scores * (off > SPEED_ERROR) * strong[:, 0] / own / np.where(fraction, 1, 2)
+    margins = whole * (off > SPEED_ERROR) / own / np.where(fraction, 1, 2)
     if margins.max() > 1 and not strong[best, :2].all():
         return Shaft(given_hz, other_hz=speeds[margins.argmax()])
     seen = bool(levels[best, :2].any() or on_mains.any())

@@ -100,7 +100,7 @@ RULES = (
     ),
     # Is there a defect that no look-alike explains?
     Rule(
-        "look-alike",
+        "look alike",
         CANNOT_TELL,
         lambda c: c.best.deep and c.look_alike,
         "Impacts at {best.order:.3f} times the shaft's speed may come from the {best.part}, or "
@@ -147,7 +147,7 @@ RULES = (
     Rule(
         "too quiet",
         CANNOT_TELL,
-        lambda c: c.velocity_rise < VELOCITY_FALL,
+        lambda c: c.velocity_rise < VELOCITY_FALL or c.idle == 1,
         "It barely vibrates; check that the shaft turns and that the sensor is in place.",
     ),
     Rule(
@@ -173,9 +173,14 @@ RULES = (
     Rule(
         "strong impacts",
         CANNOT_TELL,
-        lambda c: c.impacts > max(STRONG_IMPACTS, RISE * c.usual.get("impacts", 0)),
+        lambda c: (
+            c.impacts > max(STRONG_IMPACTS, RISE * c.usual.get("impacts", 0))
+            or c.smeared >= max(DOUBTFUL * c.alarm_depth, RISE * c.usual.get("smeared", 0))
+            or c.recurring >= max(2 * DOUBTFUL * c.alarm_depth, RISE * c.usual.get("recurring", 0))
+        ),
         "There are strong impacts at no known order (a kurtosis of {impacts:.0f}), as from a "
-        "damaged ball, dirt or a loose part; check the mounting and the bearing.",
+        "damaged ball, dirt, a loose part or a defect at a changing speed; check the mounting and "
+        "the bearing, and log the speed.",
     ),
     Rule(
         "faint lines",
@@ -223,7 +228,7 @@ def case_of(row: Row, settings: Settings, reference: Reference) -> Case:
             case.faint = each
     case.channel = best.source.rpartition(", ")[0]
     case.unexplained = max(
-        (other, found["hidden"], found["lone"], found["other_lone"], best),
+        (other, found["hidden"], found["lone"], best),
         key=lambda each: each.deep,
     )
     case.stray = other.deep and best.deep and _is_stray(best, other, suspects)
@@ -284,8 +289,10 @@ def _impacts(row: Row, name: str, settings: Settings, usual: Row) -> Impacts:
     stays = stays and row["lone_db"] >= settings.alarm_db
     doubtful = "plain" in name and not (stays or db >= settings.plain_alarm_db)
     doubtful |= name.startswith("other")
-    deep = present and depth >= settings.alarm_depth * (DOUBTFUL if doubtful else 1)
+    times = DOUBTFUL if doubtful else 1
     harmonics, source = (str(row.get(f"{name}_{what}", "")) for what in ("harmonics", "source"))
+    halved = harmonics == "2, 4"  # These are the lines of something twice as fast.
+    deep = present and depth >= settings.alarm_depth * times and not halved
     sidebands = row.get(f"{name}_sidebands", math.nan)
     return Impacts(name, db, depth, order, sidebands, harmonics, source, present, deep)
 
