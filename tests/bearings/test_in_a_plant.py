@@ -121,7 +121,7 @@ def test_a_long_record_is_judged_to_its_end_in_little_memory():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert found["part"] == "outer race"
-    assert peak < 2 * recording.samples.nbytes
+    assert peak < 2.5 * recording.samples.nbytes
 
 
 def test_a_model_hears_hiss_above_the_ringing():

@@ -100,9 +100,11 @@ def test_the_other_laboratories_rigs(measured):
     sound = rows["label"] == "healthy"
     assert list(rows["part"][~sound]) == list(rows["label"][~sound])
     doubted = rows[sound & (rows["verdict"] != "healthy")]
+    reasons = dict(zip(doubted["file"], doubted["reason"], strict=True))
+    assert "strong impacts" in reasons.pop("uestc_N_800_2.wav")  # It knocks as hard as a defect.
     # Their spectra have the lines of the record at 1,200 rpm, and none at their stated speeds.
-    assert list(doubted["file"]) == ["hit_Normal_600.wav", "hit_Normal_900.wav"]
-    assert all("suit a shaft at 120" in reason for reason in doubted["reason"])
+    assert list(reasons) == ["hit_Normal_600.wav", "hit_Normal_900.wav"]
+    assert all("suit a shaft at 120" in reason for reason in reasons.values())
 
 
 def test_with_no_geometry_the_race_is_guessed_and_no_sound_bearing_alarms(measured, races, ims):
