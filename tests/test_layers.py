@@ -39,7 +39,7 @@ UPWARD = {
     "signals.kurtogram": {"plots"},
     "signals.periods": {"plots"},
     "diagnosis": {"pages"},
-    "evaluation": {"pages", "plots"},
+    "evaluation.result": {"pages", "plots"},
     "decompose._hilbert": {"plots"},
     "capture._playback": {"methods"},  # the simulator that a method's name stands for
 }

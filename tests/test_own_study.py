@@ -17,7 +17,7 @@ from workbench import feature_sets
 from workbench.cli import main
 from workbench.io.dataset import Entry
 from workbench.learning.autoencoder import Autoencoder, PlaneDetector, import_tensorflow
-from workbench.pipeline import windows
+from workbench.pipeline import windowing
 from workbench.recording import Gap, Recording
 from workbench.report import write_reports
 from workbench.simulate import induction
@@ -69,7 +69,7 @@ def test_a_bad_file_or_window_stops_no_other(tmp_path):
 
 
 def test_slow_work_goes_to_other_processes_and_keeps_its_order(monkeypatch):
-    monkeypatch.setattr(windows, "PATIENCE", 0)
+    monkeypatch.setattr(windowing, "PATIENCE", 0)
     table = wb.features(lambda x: mean(x) | {"pid": os.getpid()}, ramp(), window=1, workers=2)
     assert list(table["mean"]) == list(np.arange(4.5, 100, 10))
     assert (table["pid"][1:] != os.getpid()).all()
@@ -191,12 +191,6 @@ def test_the_template_reports_on_a_pattern_and_saves_its_figures(tmp_path):
     scores = pd.read_csv(tmp_path / "out/your-own-study-scores.csv", index_col=0)
     assert "8 whole groups" in scores.loc["forest", "split"]
     assert (tmp_path / "confusion.pdf").read_bytes().startswith(b"%PDF")
-
-
-def test_spans_of_one_file_stay_on_one_side():
-    files = [f"{label}{n}{part}.csv" for label in "ab" for n in range(3) for part in ("", " (2)")]
-    table = pd.DataFrame({"file": files, "label": [name[0] for name in files], "x": range(12)})
-    assert "6 whole files" in wb.evaluate(NEAREST, table).split
 
 
 def test_inspect_lists_what_a_pattern_finds(tmp_path, capsys):

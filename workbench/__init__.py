@@ -29,6 +29,7 @@ _HOMES = {
     "spectrum": "signals.spectra",
     "synchronous_average": "signals.periods",
     "view": "widgets.viewer",
+    "windows": "pipeline.samples",
 }
 __all__ = list(_HOMES)
 

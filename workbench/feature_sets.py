@@ -11,12 +11,14 @@ import numpy as np
 
 from workbench.errors import WorkbenchError
 from workbench.methods import get_method
+from workbench.methods.bearings.shaft import SLIP
 from workbench.methods.rotor_bars.features import LINES
 from workbench.methods.tool_wear.features import plain_features
 from workbench.methods.tool_wear.paper import mode_features
 from workbench.recording import Recording
+from workbench.signals.spectra import envelope_spectrum
 
-__all__ = ["modes", "sidebands", "statistics"]
+__all__ = ["fault_orders", "modes", "sidebands", "statistics"]
 
 
 def statistics(recording: Recording) -> dict[str, float]:
@@ -47,6 +49,34 @@ def sidebands(recording: Recording, **facts: float) -> dict[str, float]:
     if row["unusable"]:
         raise WorkbenchError(row["unusable"])
     return {name: float(row[name]) for name in ("slip", *LINES)}
+
+
+def fault_orders(recording: Recording, **facts: Any) -> dict[str, float]:
+    """Return the impacts at the orders of the `outer` and `inner` race, `ball` and `cage`.
+
+    Each is the depth of modulation of three harmonics, in dB against the deepest, whose own is
+    `depth`. So they carry over between sensors and rigs.
+    `facts` are the `speed` in rpm, and the orders or the geometry as the bearings method takes
+    them. They add to the manifest's. A window should hold at least ten turns.
+    """
+    facts = {"speed": recording.speed, **recording.facts, **facts}
+    orders = get_method("bearings").configure({}).with_facts(facts).orders.strikes()
+    if not (orders and facts["speed"]):
+        raise WorkbenchError("Give the speed and the bearing's orders, such as bpfo=3.585.")
+
+    def measure(x: np.ndarray, rate: float) -> dict[str, float]:
+        channel, band = Recording(x, rate, ("x",)), (rate / 32, rate / 2)
+        found = envelope_spectrum(channel, band_hz=band, depth=True, resolution_hz=rate / len(x))
+        levels = {}
+        for part, order in orders.items():
+            places = np.c_[[1, 2, 3]] * order * facts["speed"] / 60
+            near = abs(found.hz - places) <= np.maximum(SLIP * places, rate / len(x))
+            depths = (found.amplitude * near).max(axis=1)
+            levels[part] = 10 * np.log10(depths @ depths + 1e-12)
+        deepest = max(levels.values())
+        return {part: level - deepest for part, level in levels.items()} | {"depth": deepest}
+
+    return _of_each_channel(measure, recording)
 
 
 def _of_each_channel(

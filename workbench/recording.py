@@ -37,7 +37,7 @@ class Recording:
     `left_out` names whatever else the file holds, such as other sheets or channels of text. `notes`
     are sentences on how it was read, which every verdict on it repeats. `rate_from` says where
     the rate came from, or why there is none. An `angular` recording's time counts a shaft's turns.
-    `speed` is in rpm, where the file states one number for it.
+    `speed` is in rpm, where the file states one number for it. `facts` are its manifest's.
     """
 
     samples: np.ndarray
@@ -54,6 +54,7 @@ class Recording:
     rate_from: str = ""
     angular: bool = False
     speed: float | None = None
+    facts: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         samples = np.atleast_2d(np.asarray(self.samples, dtype=float)).view()

@@ -1,11 +1,12 @@
 """How a feature table is split, so that no score rests on rows that a model has met."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from workbench.errors import WorkbenchError
+from workbench.errors import WorkbenchError, listed
 from workbench.learning.folds import deal
 from workbench.pipeline import labels_of
 from workbench.places import canonical_name, written_name
@@ -13,7 +14,7 @@ from workbench.verdicts import HEALTHY
 
 __all__ = [
     *("Split", "files_of", "hold_out_groups", "hold_out_healthy", "hold_out_whole"),
-    *("operating_points", "specimens_of"),
+    *("operating_points", "specimens_of", "without_copies"),
 ]
 
 OPTIMISTIC = "this split is optimistic, as it shows nothing about a new specimen"
@@ -26,18 +27,21 @@ SAME_SPEED = 0.03
 class Split(NamedTuple):
     """The fold in which each row is tested, or -1 where it only ever trains, and how in words.
 
-    `whole` is whether the tested rows are of specimens that training never met.
+    `whole` is whether the tested rows are of specimens that training never met. The `untested`
+    rows are of classes that training would lack. They are held out with their fold, but not scored.
     """
 
     fold: pd.Series
     words: str
     whole: bool
+    untested: pd.Index = pd.Index([])
 
     def parts(self, table: pd.DataFrame) -> list[tuple[pd.DataFrame, pd.DataFrame]]:
         """Return the training rows and the test rows of each fold."""
         table = table.loc[self.fold.index]
         folds = np.unique(self.fold[self.fold >= 0])
-        return [(table[self.fold != fold], table[self.fold == fold]) for fold in folds]
+        tested = self.fold.drop(self.untested).reindex(table.index)
+        return [(table[self.fold != fold], table[tested == fold]) for fold in folds]
 
 
 def hold_out_groups(
@@ -61,7 +65,7 @@ def hold_out_groups(
     """
     numeric = pd.api.types.is_float_dtype(truth)
     known = truth[truth.notna() if numeric else truth.notna() & (truth != "")]
-    specimen, file = specimens_of(table, by), files_of(table)
+    specimen, file = specimens_of(table, by, known.index), files_of(table)
     named = specimen[known.index].replace("", None)
     if numeric:
         fewest, cause = named.nunique(), ""
@@ -80,24 +84,31 @@ def hold_out_groups(
         fold = file.map(pd.Series(deal(len(order), BLOCKS), order)).fillna(-1).astype(int)
         split = Split(fold, f"{BLOCKS} blocks of successive files held out", whole=False)
     cause = cause if cause and named.notna().any() else f"no second {specimen.name} is named"
-    return Split(split.fold, f"{split.words}, since {cause}; {OPTIMISTIC}", whole=False)
+    return split._replace(words=f"{split.words}, since {cause}; {OPTIMISTIC}", whole=False)
 
 
-def hold_out_whole(units: pd.Series, truth: pd.Series, folds: int, seed: int) -> Split:
+def hold_out_whole(
+    units: pd.Series, truth: pd.Series, folds: int, seed: int, unlearned: Sequence[str] = ()
+) -> Split:
     """Split rows into folds, so that no unit lies on both sides, whatever that leaves to test.
 
     `units` names each row's specimen or file, and its own name says which. `truth` holds the
     classes, or floats, of the rows that have any. A class of one unit could never be named in a
-    test, so that unit only trains.
+    test, so that unit only trains. That does not hold of the classes that stay `unlearned`.
     """
-    kind, note = units.name, ""
+    kind, note, untested = units.name, "", truth.index[:0]
     if not pd.api.types.is_float_dtype(truth):
         counts = units.groupby(truth).nunique()
-        lone = counts.index[counts == 1]
-        if len(counts) < 2 or len(lone) == len(counts):
-            cause = "there is one class" if len(counts) < 2 else f"each class is of one {kind}"
-            raise WorkbenchError(f"No {kind} can be held out, as {cause}.")
-        truth, folds = truth[~truth.isin(lone)], min(folds, max(int(counts.drop(lone).median()), 2))
+        lone = counts.index[(counts == 1) & ~counts.index.isin(unlearned)]
+        if len(counts) < 2:
+            raise WorkbenchError(f"No {kind} can be held out, as there is one class.")
+        if len(counts) - len(lone) < 2:  # A test of one class would reward always naming it.
+            raise WorkbenchError(
+                f"No {kind} can be held out, as only one is of {listed([*map(str, lone)], 5)}."
+            )
+        untested = truth.index[truth.isin(lone)]
+        learned = counts.drop([*lone, *unlearned], errors="ignore")
+        truth, folds = truth.drop(untested), min(folds, max(int(learned.median()), 2))
         if len(lone):
             note = f"; {', '.join(map(str, lone))} cannot be tested, for want of a second {kind}"
     tested = units[truth.index]
@@ -106,22 +117,57 @@ def hold_out_whole(units: pd.Series, truth: pd.Series, folds: int, seed: int) ->
     fold = pd.Series(deal(tested, min(folds, held), truth, seed), tested).groupby(level=0).first()
     how = "one at a time" if fold.is_unique else f"in {fold.nunique()} folds"
     words = f"{held} whole {kind}s held out {how}{note}"
-    return Split(units.map(fold).fillna(-1).astype(int), words, whole=True)
+    return Split(units.map(fold).fillna(-1).astype(int), words, True, untested)
 
 
-def specimens_of(table: pd.DataFrame, by: str) -> pd.Series:
+def specimens_of(table: pd.DataFrame, by: str, scored: pd.Index) -> pd.Series:
     """Return each row's specimen in one spelling. `machine` serves where no two groups are named.
 
-    A row that names no specimen may be of any, so all such rows share the name "".
+    Where each is named only at its first file, as merged cells are saved, the name holds for the
+    rows below. Otherwise a row that names none may be of any, so it cannot be among the `scored`.
     """
     columns = table.reindex(columns=["group", "machine"] if by == "group" else [by])
-    names = columns[next((name for name in columns if columns[name].nunique() > 1), by)]
-    return names.map(written_name).groupby(names.map(canonical_name)).transform("first")
+    cells = columns[next((name for name in columns if columns[name].nunique() > 1), by)]
+    codes, written = pd.factorize(cells, use_na_sentinel=False)
+    spellings = pd.Series([*map(written_name, written)], dtype=object)
+    spellings = spellings.groupby(spellings.map(canonical_name)).transform("first")
+    names = pd.Series(spellings.to_numpy()[codes], table.index, object, cells.name)
+    blank = names == ""
+    if names[~blank].nunique() < 2 or not blank[scored].any():
+        return names
+    if blank.iloc[0] or table["file"][~blank].groupby(names).nunique().max() > 1:
+        raise WorkbenchError(
+            f"{table['file'][scored][blank].iloc[0]} has no {names.name}, though others have; "
+            "fill it in for every row, as one with none may be of any."
+        )
+    return names.mask(blank).ffill()
 
 
 def files_of(table: pd.DataFrame) -> pd.Series:
-    """Return each row's file. Spans of one file, which are listed as `a (2).csv`, count as it."""
-    return table["file"].astype(str).str.replace(r" \(\d+\)(?=\.|$)", "", regex=True)
+    """Return each row's file. The spans and the channels of one file count as it."""
+    return table.get("part_of", table["file"]).astype(str).rename("file")
+
+
+def without_copies(units: pd.Series, files: pd.Series, values: pd.DataFrame) -> pd.Series:
+    """Return the units, with those joined between which a file was copied.
+
+    A copy has all of its rows in another unit too. Coarse values coincide by chance, so that counts
+    only with three columns that hardly repeat, or with one that has many decimals.
+    """
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    varied = values.loc[:, values.nunique() > max(len(values) / 20, 5)].astype(float)
+    if varied.shape[1] < 3 and varied.round(4).equals(varied):
+        return units
+    rows = pd.DataFrame({"unit": pd.factorize(units)[0], "file": files})
+    rows["key"] = pd.factorize(pd.util.hash_pandas_object(values, index=False))[0]
+    shared = rows.groupby("key")["unit"].transform("nunique") > 1
+    copies = rows[shared.groupby([rows["unit"], rows["file"]]).transform("all")]
+    links = rows[rows["key"].isin(copies["key"])]
+    ends = links["unit"], links.groupby("key")["unit"].transform("first")
+    graph = coo_array((np.ones(len(links)), ends), shape=[units.nunique()] * 2)
+    return units.groupby(connected_components(graph)[1][rows["unit"]]).transform("first")
 
 
 def hold_out_healthy(table: pd.DataFrame) -> Split:

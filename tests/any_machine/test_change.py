@@ -167,3 +167,42 @@ def test_a_plant_from_the_command_line(tmp_path, capsys):
     assert "changed since 2026-03-15" in page
     assert "Now against then" in page
     assert wb.evaluate("change", bearing.example(), recipes=["recommended"], window=0.5).scores.size
+
+
+@pytest.mark.parametrize("glitch", [0, 9999, "#DIV/0!"])
+def test_one_bad_cell_in_the_baseline_blinds_no_column(glitch):
+    healthy = readings(60).rename(columns={"c0": "rate"}).astype({"rate": type(glitch)})
+    healthy.loc[7, "rate"] = glitch
+    later = readings(20, 1).rename(columns={"c0": "rate"})
+    assert alarms(later.assign(rate=later["rate"] + 12), wb.fit("change", healthy)) == 1
+
+
+def test_the_same_numbers_in_another_unit_are_not_healthy():
+    def shaking(unit):
+        return wb.Recording(np.random.default_rng(0).normal(size=20_000), 2000, ["x"], [unit])
+
+    model = wb.fit("change", shaking("m/s2"), window=0.5)
+    assert wb.diagnose("change", shaking("g"), model=model).counts == {"cannot tell": 20}
+    assert alarms(shaking("m/s²"), model) == 0
+
+
+def test_a_change_shows_at_low_speed_though_the_scatter_grows_with_speed():
+    def running(rpm, times=1):
+        level = times * (rpm / 1000) ** 2 * rng.normal(1, 0.05, len(rpm))
+        return pd.DataFrame({"Speed (RPM)": rpm, "rms": level})
+
+    rng = np.random.default_rng(0)
+    model = wb.fit("change", running(rng.uniform(600, 3000, 400)))
+    assert alarms(running(np.full(50, 700), 1.6), model) > 0.9
+    assert alarms(running(rng.uniform(600, 3000, 2000)), model) < 0.02
+
+
+def test_a_stuck_or_swinging_sensor_in_a_log_is_not_healthy():
+    model, later = wb.fit("change", readings(1000), smoothing=10), readings(200, 1)
+    assert alarms(later.assign(c1=10.0), model) > 0.9
+    assert (
+        alarms(
+            later.assign(c1=later["c1"] + 20 * (-1) ** later.index.to_numpy().astype(float)), model
+        )
+        > 0.9
+    )

@@ -180,3 +180,28 @@ def test_a_page_gives_a_range_or_says_why_not(measured, tmp_path):
             "bearings", run[:files], tmp_path / "r.html", channels={"vibration": 1}
         )
         assert words in (tmp_path / "r.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda run: run.assign(level=run["level"].where(run["age"] < 0.7 * len(run), 0)),
+        lambda run: run.assign(age=60 * run["age"]),
+        lambda run: run[-10:],
+        lambda run: run[::-40][::-1],
+    ],
+)
+def test_a_failing_machine_is_not_cleared_on_a_spoilt_history(model, spoil):
+    found = wb.diagnose("life", spoil(runs(1, 5)), model=model)
+    assert found.table["verdict"].iloc[-1] in ("severe", "cannot tell")
+
+
+def test_a_late_warning_is_given_though_nothing_shows_earlier():
+    def sudden(table):
+        left = table.groupby("group")["age"].transform("max") - table["age"]
+        return table.assign(level=table["level"] + (3 - left / 5).clip(0))
+
+    model = wb.fit("life", sudden(runs(wear=0)))
+    verdicts = wb.diagnose("life", sudden(runs(1, 5, wear=0)), model=model).table["verdict"]
+    assert verdicts.iloc[-1] == "severe"
+    assert "healthy" not in set(verdicts[-20:])

@@ -205,7 +205,7 @@ def test_roster(tmp_path):
     assert [row for _, row in sheet.body()] == [["Ma"], ["Zoë"]]
 
 
-@pytest.mark.parametrize("option", [{"channels": "CH2"}, {"span": 5}, {"span": (3, 1)}])
+@pytest.mark.parametrize("option", [{"span": 5}, {"span": (3, 1)}])
 def test_a_misshapen_option_is_named(option):
     with pytest.raises(wb.WorkbenchError, match=next(iter(option))):
         wb.Dataset.open(np.zeros(9), **option)

@@ -11,8 +11,10 @@ from workbench.channels._phases import (
     sum_to_zero,
 )
 from workbench.channels._roles import (
+    NOT_SENSORS,
     channels_for,
     cutting_sensors,
+    fits,
     logged_speed,
     names_for,
     resolve,
@@ -33,6 +35,7 @@ from workbench.channels._vibration import VOLTS, vibration_channels
 
 __all__ = [
     "MAINS_HZ",
+    "NOT_SENSORS",
     "REVERSALS",
     "ROLE_UNITS",
     "VOLTS",
@@ -42,6 +45,7 @@ __all__ = [
     "cutting_sensors",
     "drive_signal",
     "drive_temperatures",
+    "fits",
     "in_role_unit",
     "is_unit",
     "logged_speed",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ import numpy as np
 
 from workbench.channels._units import ROLE_UNITS, conversion, role_by_unit, split_unit, stated_unit
 from workbench.errors import WorkbenchError, check_choice
+from workbench.places import canonical_name
 
 if TYPE_CHECKING:
     from workbench.recording import Recording
@@ -206,22 +208,27 @@ def words_of(name: str) -> list[str]:
 
 
 def resolve(recording: Recording, wanted: str | int | Sequence[str | int]) -> tuple[str, ...]:
-    """Return the channels that the user means by names or by numbers from 1."""
+    """Return the channels that the user means by names, patterns or numbers from 1."""
     names = recording.channels
     loose = {str(number): name for number, name in enumerate(names, 1)}
     loose |= {name.casefold(): name for name in names} | {name: name for name in names}
     found = []
     for item in [wanted] if isinstance(wanted, str | int) else wanted:
         text = str(item).strip()
-        spellings = (text, text.casefold(), split_unit(text)[0].casefold())
-        match = next((loose[spelling] for spelling in spellings if spelling in loose), None)
-        if match is None:
+        spellings = (text, text.casefold(), split_unit(text)[0].casefold(), canonical_name(text))
+        matches = [loose[spelling] for spelling in spellings if spelling in loose][:1]
+        if not (matches := matches or [name for name in names if fits(name, text)]):
             raise WorkbenchError(
                 f"{recording.origin} has no channel {text!r}; choose from {', '.join(names)}, "
                 f"or give a number from 1 to {len(names)}."
             )
-        found.append(match)
+        found += matches
     return tuple(found)
+
+
+def fits(name: str, pattern: str) -> bool:
+    """Whether a channel's name fits a pattern, in which `*` is any text and `?` any letter."""
+    return fnmatchcase(name.casefold(), pattern.casefold().replace("[", "[[]"))
 
 
 def cutting_sensors(recording: Recording) -> Recording:

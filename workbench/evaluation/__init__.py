@@ -1,8 +1,9 @@
 """Scores on held-out data, of the very verdicts that `fit` and `diagnose` give."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,10 @@ from workbench import pipeline
 from workbench.diagnosis import Diagnosis
 from workbench.errors import WorkbenchError, check_choice
 from workbench.evaluation import _estimators
-from workbench.evaluation.counts import confusion, is_right
+from workbench.evaluation._problem import Problem, pose
+from workbench.evaluation._protocols import protocols
+from workbench.evaluation.counts import confusion, is_right, lost_rows
+from workbench.evaluation.result import Evaluation
 from workbench.methods import Method, get_method
 from workbench.pipeline import ModelSource, labels_of
 from workbench.pipeline.model import Model
@@ -23,169 +27,6 @@ __all__ = ["Evaluation", "confusion", "evaluate", "fit_and_diagnose", "grades_of
 
 SPREAD_FOLDS = 5  # The test rows of a single fit are dealt into this many folds, to show a spread.
 FEWEST_READINGS = 5  # fewer are passed over in favour of the labels
-SIGNIFICANCE = 0.05
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Evaluation:
-    """How each contender did on rows that it was not fitted on.
-
-    `predictions` has a row for each held-out prediction: `contender`, `fold`, the feature
-    table's `row` and `file`, the `truth`, what was `predicted`, and whether that is `right`. Where
-    a number was estimated, it has the `reading`, the `estimate` and any `low` and `high`.
-
-    `calls` has the call that fitted each contender, and `unscored` says why any has no score.
-    `splits` has the split of any that was scored on another than `split`. `trials` holds the
-    scikit-learn estimators as they were fitted for each fold.
-    """
-
-    predictions: pd.DataFrame
-    split: str
-    calls: Mapping[str, str]
-    unscored: Mapping[str, str]
-    splits: Mapping[str, str] = field(default_factory=dict)
-    trials: Mapping[str, Sequence[_estimators.Trial]] = field(default_factory=dict)
-    target: str = ""
-    indicators: pd.DataFrame | None = None  # the columns, as a method with no estimator ranks them
-
-    @cached_property
-    def scores(self) -> pd.DataFrame:
-        """A row for each contender.
-
-        `accuracy` is the share of right predictions, with `cannot tell` as wrong. `error` is the
-        mean absolute error of a number, and `coverage` the share of readings within the interval.
-        `spread` is the standard deviation over folds, of the accuracy or else of the error.
-        """
-        rows = self._measures()
-        measures = [name for name in rows if name not in ("contender", "fold")]
-        table = rows.groupby("contender")[measures].mean()
-        by_fold = rows.groupby(["contender", "fold"])[measures[0]].mean()
-        table.insert(1, "spread", by_fold.groupby("contender").std())
-        table = table.reindex(list(self.calls)).rename_axis("contender")
-        splits = [{**self.splits, **self.unscored}.get(name, self.split) for name in self.calls]
-        return table.assign(split=splits, call=list(self.calls.values()))
-
-    def by_share(self, bins: int = 5) -> pd.DataFrame:
-        """Return the median `error` and the `coverage` in each part of the runs' lives."""
-        if "share" not in self.predictions:
-            raise WorkbenchError("Only the life left is scored by the share of life.")
-        parts = pd.cut(self.predictions["share"], np.linspace(0, 1, bins + 1), include_lowest=True)
-        names = [f"{100 * k // bins} to {100 * (k + 1) // bins} %" for k in range(bins)]
-        rows = self._measures().groupby(
-            [parts.cat.rename_categories(names), "contender"], observed=True
-        )
-        return rows.agg({"error": "median", "coverage": "mean"}).unstack()
-
-    @property
-    def chance(self) -> float:
-        """The accuracy of always naming the commonest true class."""
-        return float(self.predictions["truth"].value_counts(normalize=True).max())
-
-    def of(self, contender: str) -> pd.DataFrame:
-        """Return one contender's predictions, indexed by the feature table's rows."""
-        check_choice("contender", contender, self.calls)
-        return self.predictions[self.predictions["contender"] == contender].set_index("row")
-
-    def only(self, *contenders: str) -> "Evaluation":
-        """Return the evaluation of these contenders alone."""
-        rows = self.predictions[self.predictions["contender"].isin(contenders)]
-        unscored = {name: why for name, why in self.unscored.items() if name in contenders}
-        calls = {name: self.calls[name] for name in contenders}
-        return replace(self, predictions=rows, calls=calls, unscored=unscored)
-
-    def confusion(self, contender: str) -> pd.DataFrame:
-        """Return the count and share of each true class's rows that get each prediction."""
-        rows = self.of(contender).dropna(subset="truth")
-        return confusion(rows["truth"], rows["predicted"])
-
-    @property
-    def features(self) -> list[str]:
-        """The columns that the scikit-learn estimators saw."""
-        return next((list(tried[0].rows) for tried in self.trials.values()), [])
-
-    def ranking(self, contender: str | None = None) -> pd.DataFrame:
-        """Return each feature's `importance` to an estimator (the first), and its `spread`.
-
-        That is the held-out accuracy lost, or error gained, when its values are drawn at random.
-        Features that stand in for each other all rank low.
-        """
-        if self.indicators is not None:
-            return self.indicators
-        if not self.trials:
-            raise WorkbenchError("Only a scikit-learn estimator's features can be ranked.")
-        contender = contender or next(iter(self.trials))
-        check_choice("contender", contender, self.trials)
-        return _estimators.importances(self.trials[contender])
-
-    def plot(self, contender: str | None = None) -> Any:
-        """Draw a contender's (the first's) confusion matrix, or its estimates against the truth."""
-        from workbench.plots import results
-
-        contender = contender or next(iter(self.predictions["contender"]), "")
-        return results.mistakes(self.of(contender), contender, self.target)
-
-    def plot_ranking(self, contender: str | None = None) -> Any:
-        """Draw the features that lead an estimator's (the first's) `ranking`."""
-        from workbench.plots import results
-
-        return results.ranking(self.ranking(contender))
-
-    def beats(self, contender: str, other: str) -> bool:
-        """Whether one does clearly better, by a one-sided paired t-test over the folds at 5 %.
-
-        Halving the other's mistakes, and leading in every fold, also counts.
-        """
-        from scipy.special import stdtrit
-
-        rows = self._measures()
-        rows["loss"] = rows["error"] if "error" in rows else 1 - rows["accuracy"]
-        losses = rows.pivot_table("loss", "fold", "contender").reindex(columns=[contender, other])
-        gains = (losses[other] - losses[contender]).dropna()
-        large = gains.min() > 0 and gains.mean() > losses[other].mean() / 2
-        return bool(large or gains.mean() > stdtrit(len(gains) - 1, 1 - SIGNIFICANCE) * gains.sem())
-
-    @classmethod
-    def over_seeds(cls, repeats: Iterable["Evaluation"]) -> "Evaluation":
-        """Pool repeated evaluations, so that the spread is over the repeats."""
-        first, *others = every = list(repeats)
-        if not others:
-            return first
-        parts = [each.predictions.assign(fold=number) for number, each in enumerate(every)]
-        split = f"{first.split}; over {len(every)} seeds"
-        return replace(first, predictions=pd.concat(parts, ignore_index=True), split=split)
-
-    def _measures(self) -> pd.DataFrame:
-        found = self.predictions
-        rows = found[["contender", "fold"]].copy()
-        if "right" in found:
-            rows["accuracy"] = found["right"].astype(float)
-        if "estimate" in found:
-            rows["error"] = (found["estimate"] - found["reading"]).abs()
-        if "low" in found:
-            within = found["reading"].between(found["low"], found["high"])
-            rows["coverage"] = within.astype(float).where(
-                found["low"].notna() & found["reading"].notna()
-            )
-        if "reason" in found:
-            withheld = (found["predicted"] == CANNOT_TELL).astype(float)
-            rows["cannot_tell"] = withheld.where(found["truth"].notna())
-        return rows
-
-    def __repr__(self) -> str:
-        others = (f"{name}: {why}" for name, why in {**self.splits, **self.unscored}.items())
-        table = self.scores.drop(columns=["split", "call"]).round(3)
-        seen = [f"Features: {', '.join(self.features)}."] if self.trials else []
-        if "share" in self.predictions:
-            seen = [str(self.by_share().round(2)), str(self.ranking().head().round(2))]
-        return "\n".join([str(table), f"Split: {self.split}.", *others, *seen])
-
-    def _repr_html_(self) -> str:
-        from workbench.pages import html_table, render
-
-        table = html_table(self.scores.drop(columns="split"))
-        if "share" in self.predictions:
-            table += html_table(self.by_share()) + html_table(self.ranking().head(10))
-        return render("evaluation", table=table, evaluation=self)
 
 
 def evaluate(
@@ -196,6 +37,9 @@ def evaluate(
     hold_out: str | None = "group",
     folds: int | None = None,
     seed: int = 0,
+    seeds: int | None = None,
+    scoring: Any = (),
+    test: Any = None,
     recipes: Sequence[str] | None = None,
     model: ModelSource = None,
     features: Sequence[str] | None = None,
@@ -209,7 +53,7 @@ def evaluate(
         A method or its name, or scikit-learn estimators by name, to which a `dummy` is added. A
         method is scored only through `fit` and `diagnose`, and every labelled row counts.
     data
-        A feature table. For a method, also whatever `features` takes.
+        A table from `features` or `windows`. For a method, also whatever `features` takes.
     target
         The column that estimators predict.
     hold_out
@@ -220,6 +64,13 @@ def evaluate(
         The most folds to make. By default it is the method's own number, or 5.
     seed
         For the split and for each fit.
+    seeds
+        How often to repeat it all, with the seeds from `seed` on in every `random_state`.
+    scoring
+        Further measures: scikit-learn's scorers or their names.
+    test
+        For estimators, a table to test on in place of `data`, or several by name. Specimens that
+        `data` has too are held out of its training in turn.
     recipes
         The method's recipes to score, in place of `paper`, `recommended` and `baseline`.
     model
@@ -231,30 +82,70 @@ def evaluate(
     """
     if folds is not None and folds < 2:
         raise WorkbenchError(f"folds is {folds}; give at least 2.")
-    if not isinstance(contenders, str | Method):
-        if options:
-            raise WorkbenchError(
-                f"{min(options)} is an option for a method, and not for estimators."
-            )
-        return _of_estimators(contenders, data, target, hold_out, folds or 5, seed, features)
-    method = get_method(contenders)
+    if not (seeds is None or (isinstance(seeds, int) and seeds > 0)):
+        raise WorkbenchError(f"seeds is {seeds!r}; give the number of repeats.")
+    if isinstance(contenders, str | Method):
+        if test is not None:
+            raise WorkbenchError("To test a method on other data, fit it and give that as model=.")
+        once = _of_method(
+            get_method(contenders), data, target, hold_out, folds, recipes, model, options
+        )
+    elif options:
+        raise WorkbenchError(
+            f"{min(options)} is no option for estimators; if it shapes the features, give it to "
+            "wb.features."
+        )
+    else:
+        estimators, task = _estimators.named(contenders)
+        tests = test if isinstance(test, Mapping) else {} if test is None else {"": test}
+        tests = {str(name): table for name, table in tests.items()}
+        problem = pose(data, tests, target, hold_out, features, task)
+        once = partial(_of_estimators, estimators, problem, hold_out, folds or 5, bool(seeds))
+    result = Evaluation.over_seeds(map(once, range(seed, seed + (seeds or 1))))
+    if scoring:
+        from workbench.evaluation._scorers import scorers_of
+
+        result = replace(result, scorers={**result.scorers, **scorers_of(scoring)})
+        _ = result.scores  # so that a scorer that does not suit is refused here
+    return result
+
+
+def _of_method(
+    method: Method,
+    data: Any,
+    target: str,
+    hold_out: str | None,
+    folds: int | None,
+    recipes: Sequence[str] | None,
+    model: ModelSource,
+    options: dict[str, Any],
+) -> Callable[[int], Evaluation]:
+    """Measure the data, and return the function that scores the method on it with a seed."""
     fitted = pipeline.model_for(method, model) if model else None
     opening = pipeline.pop_opening(options)
     settings = pipeline.settings_for(method, fitted, **options)
     table = pipeline.features(method, data, **opening, **settings)
     if target != "label":
         table = table.assign(label=_column(table, target))
-    table, indicators = table[table["error"].isna()], None
+    whole, table, indicators = table, table[table["error"].isna()], None
     if method.truth:
         table, indicators = method.truth(table, method.configure(settings))
     chosen = {name: {"recipe": name} for name in recipes} if recipes else method.contenders
-    fits = {name: {"seed": seed} | settings | dict(keywords) for name, keywords in chosen.items()}
-    if fitted:
-        found = _of_model(method, table, fitted, fits, settings)
-    else:
-        by, folds = hold_out or "file", folds or method.folds
-        found = _of_recipes(method, table, fits, settings, by, folds, seed)
-    return replace(found, indicators=indicators)
+
+    def once(seed: int) -> Evaluation:
+        fits = {name: {"seed": seed} | settings | dict(more) for name, more in chosen.items()}
+        try:
+            lost = lost_rows(whole)
+        except WorkbenchError as error:
+            return _evaluation([], _no_score(error), dict.fromkeys(fits, ""), {})
+        if fitted:
+            found = _of_model(method, table, fitted, fits, settings)
+        else:
+            by = hold_out or "file"
+            found = _of_recipes(method, table, fits, settings, by, folds or method.folds, seed)
+        return replace(found, split="; ".join([found.split, *lost]), indicators=indicators)
+
+    return once
 
 
 def grades_of(method: str | Method, table: pd.DataFrame, **settings: Any) -> pd.Series:
@@ -402,39 +293,42 @@ def _predictions(
 
 
 def _of_estimators(
-    contenders: Any,
-    data: Any,
-    target: str,
+    estimators: Mapping[str, Any],
+    problem: Problem,
     hold_out: str | None,
     folds: int,
+    reseed: bool,
     seed: int,
-    features: Sequence[str] | None,
 ) -> Evaluation:
-    from sklearn.base import is_regressor
-
-    estimators = _estimators.named(contenders)
-    numeric = is_regressor(estimators[_estimators.DUMMY])
-    problem = _estimators.pose(data, target, hold_out, features, numeric=numeric)
-    splits = _estimators.splits(problem, hold_out, folds, seed)
+    found = protocols(problem, hold_out, folds, seed)
     parts, calls, trials = [], {}, {}
-    words: dict[str, str] = {}
-    for suffix, split in splits.items():
-        for own_name, estimator in estimators.items():
-            if suffix and own_name == _estimators.DUMMY:
-                continue
-            name = f"{own_name}{suffix}"
+    splits: dict[str, str] = {}
+    for (suffix, protocol), (own_name, estimator) in product(found.items(), estimators.items()):
+        if suffix and own_name == _estimators.DUMMY:
+            continue
+        model = f"{own_name}{suffix}"
+        tried = list(_estimators.trials(model, estimator, problem, protocol, seed, reseed))
+        trials[model] = [trial for trial, _ in tried]
+        rows = pd.concat(said for _, said in tried)
+        rows.insert(0, "file", problem.table["file"])
+        if problem.task == "number":
+            rows = rows.assign(reading=rows["truth"], estimate=rows["predicted"])
+        else:
+            rows["right"] = rows["truth"] == rows["predicted"]
+        for test in problem.test.dropna().unique() if problem.test.notna().any() else [None]:
+            name = f"{model}, {test}" if test else model
+            own = rows if test is None else rows[problem.test[rows.index] == test]
+            about = {"model": model, "test": test} if test else {}
+            parts.append(own.assign(contender=name, **about).set_axis(problem.rows[own.index]))
             calls[name] = " ".join(repr(estimator).split())
-            words |= {name: split.words} if suffix else {}
-            trials[name] = list(_estimators.trials(name, estimator, problem, split))
-            for number, (_, test, true, said) in enumerate(trials[name]):
-                rows = problem.table.loc[test.index, ["file"]]
-                rows = rows.assign(contender=name, fold=number, truth=true, predicted=said)
-                found = {"reading": true, "estimate": said} if numeric else {"right": true == said}
-                parts.append(rows.assign(**found))
-    how = splits[""].words
-    if problem.left_out:
-        how += f"; {problem.left_out} rows with an error or no {target} are left out"
-    return replace(_evaluation(parts, how, calls, {}), splits=words, trials=trials, target=target)
+            splits |= {name: protocol.words} if suffix else {}
+    result = _evaluation(parts, "; ".join([found[""].words, *problem.notes]), calls, {})
+    result = replace(result, splits=splits, trials=trials, target=str(problem.truth.name))
+    if problem.task == "outliers":
+        from workbench.evaluation._scorers import scorers_of
+
+        return replace(result, scorers=scorers_of({"auc": "roc_auc"}))
+    return result
 
 
 def _evaluation(
@@ -442,7 +336,7 @@ def _evaluation(
 ) -> Evaluation:
     empty = pd.DataFrame(columns=["contender", "fold", "file", "truth", "predicted", "right"])
     rows = pd.concat(parts or [empty]).rename_axis("row").reset_index()
-    first = ["contender", "fold", "row"]
+    rows, first = rows.assign(seed=0), ["contender", "seed", "fold", "row"]
     return Evaluation(rows[first + [c for c in rows if c not in first]], split, calls, unscored)
 
 

@@ -6,9 +6,29 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from workbench.errors import WorkbenchError
 from workbench.verdicts import FAULTS, GRADES, HEALTHY
 
-__all__ = ["confusion", "counts_of", "is_right"]
+__all__ = ["confusion", "counts_of", "is_right", "lost_rows"]
+
+MOST_LOST = 1 / 3  # With more of the rows unreadable, the rest may be just the easy ones.
+
+
+def lost_rows(table: pd.DataFrame) -> list[str]:
+    """Return a note on the rows that have an error, if any do. Too many are refused.
+
+    An unreadable file has one row where others have many, so each file counts alike.
+    """
+    if not (lost := table["error"].notna()).any():
+        return []
+    shares = lost.groupby(table["file"]).mean()
+    words = f"{lost.sum()} of {len(lost)} rows, in {(shares > 0).sum()} of {len(shares)} files,"
+    if max(shares.mean(), lost.mean()) > MOST_LOST:
+        raise WorkbenchError(
+            f"{words} have no features, so a score of the rest would mislead. "
+            f"{table['error'][lost].iloc[0]}"
+        )
+    return [f"{words} have no features and are left out"]
 
 
 def is_right(truth: Iterable[str], verdict: Iterable[str]) -> np.ndarray:

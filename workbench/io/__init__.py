@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.channels import split_unit
+from workbench.channels import fits, split_unit
 from workbench.errors import WorkbenchError, check_rate, listed
 from workbench.io import _arrays
 from workbench.io._columns import SAME_RATE
@@ -170,7 +170,7 @@ def _chosen(
 
     def rank(table: Table) -> tuple[int, ...]:
         names = [*table.channels, *(titled(table, name) for name in table.channels)]
-        held = wanted.intersection(map(str.casefold, names))
+        held = [pattern for pattern in wanted if any(fits(name, pattern) for name in names)]
         if not (table.channels and table.values.size):
             return (bool(table.values.size),)
         # Blocks side by side fill different numbers of rows.

@@ -39,6 +39,7 @@ OPENING = (
     *("rate", "speed", "poles", "machine", "point", "time"),
     *("channels", "span", "columns", "encoding"),
 )
+Choice = str | int | Sequence[str | int]  # of channels
 TIME_DECIMALS = 12
 _ABOUT_THE_SET = re.compile(r"(?i)index|labels?|meta.*|.*(info|description|summary|conditions)")
 
@@ -96,6 +97,7 @@ class Entry:
                 kept = dict.fromkeys(sum(roles.values(), resolve(recording, alone)))
                 recording = replace(recording[list(kept)], left_out=())
             recording = replace(recording, roles=roles)
+        recording = replace(recording, facts={**recording.facts, **self.facts})
         return recording.between(*self.span) if self.span else recording
 
 
@@ -118,7 +120,7 @@ class Dataset(Sequence[Entry]):
         machine: str | None = None,
         point: str | None = None,
         time: str | date | None = None,
-        channels: Mapping[str, str | int | Sequence[str | int]] | None = None,
+        channels: Mapping[str, Choice] | Choice | None = None,
         span: tuple[float, float] | None = None,
         columns: str | Sequence[str] | None = None,
         encoding: str | None = None,
@@ -136,7 +138,8 @@ class Dataset(Sequence[Entry]):
         machine, point, time
             Whose recordings they are, where on it the sensor was, and when. These outrank it too.
         channels
-            The channels of each role, by name or by number from 1.
+            The channels to keep, or those of each role, by name, by a pattern such as
+            `*_DE_time`, or by number from 1.
         span
             The range of seconds to use.
         columns
@@ -145,10 +148,8 @@ class Dataset(Sequence[Entry]):
             Such as "cp1250", for a manifest or files whose names come out garbled.
         """
         check_encoding(encoding)
-        if not isinstance(channels, Mapping | None):
-            raise WorkbenchError(
-                f"channels is {channels!r}; give roles, as in {{'current': 'CH2'}}."
-            )
+        if not isinstance(channels, Mapping):
+            channels = {"": channels} if channels or channels == 0 else {}
         if span is not None and not (np.shape(span) == (2,) and 0 <= span[0] < span[1]):
             raise WorkbenchError(f"span is {span!r}; give a start and a later stop in seconds.")
         given: dict[str, Any] = {
@@ -168,7 +169,7 @@ class Dataset(Sequence[Entry]):
             return data
         roles = {
             role: (str(names),) if isinstance(names, str | int) else tuple(map(str, names))
-            for role, names in (channels or {}).items()
+            for role, names in channels.items()
         }
         several = isinstance(data, list | tuple) and not any(isinstance(x, Real) for x in data[:1])
         items = list(data) if several else [data]

@@ -40,7 +40,7 @@ __all__ = [
 TEXT_COLUMNS = ("file", "label", "group", "machine", "point", "method", "model", "channel", "span")
 NUMBER_COLUMNS = ("rate", "speed", "poles", "supply", "wear", "cutting_time")
 # Any other manifest column is an operating condition.
-KNOWN_COLUMNS = (*TEXT_COLUMNS, *NUMBER_COLUMNS, "run", "time")
+KNOWN_COLUMNS = (*TEXT_COLUMNS, *NUMBER_COLUMNS, "run", "time", "part_of")
 
 _MILLIMETRES = {"mm": 1.0, "µm": 1e-3, "μm": 1e-3, "um": 1e-3, "m": 1e3, "in": 25.4, "inch": 25.4}
 _UNSTATED = ("", "-", "n/a", "#n/a", "nan")

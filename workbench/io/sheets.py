@@ -33,6 +33,7 @@ class Sheet:
     header: int
     separator: str
     required: int  # the column that every row fills
+    encoding: str
 
     @property
     def headings(self) -> list[tuple[str, str]]:
@@ -84,18 +85,18 @@ def read_sheet(
     names = [] if callable(required) else required
     path = Path(path)
     with naming(str(path), "table"), unpacked(path) as file:
-        for separator, rows in _readings(file, encoding, most_bytes):
+        for separator, used, rows in _readings(file, encoding, most_bytes):
             for at, row in enumerate(rows[:TITLE_ROWS]):
                 cells = [_clean(cell) for cell in row]
                 if callable(required) and required(cells):
-                    return Sheet(path, rows, at, separator, 0)
+                    return Sheet(path, rows, at, separator, 0, used)
                 named = [
                     n
                     for n, cell in enumerate(cells)
                     if names and key_of(split_unit(cell)[0]) in names
                 ]
                 if named and not _is_title(rows, at, names):
-                    return Sheet(path, rows, at, separator, named[0])
+                    return Sheet(path, rows, at, separator, named[0], used)
         raise Unreadable(f"has no column headed {''.join(names[:1])!r}; add one to its header row.")
 
 
@@ -104,8 +105,10 @@ def key_of(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.lower().strip("# "))
 
 
-def _readings(path: Path, encoding: str | None, most: int) -> Iterator[tuple[str, list[list[str]]]]:
-    """Yield the rows of each sheet, or of the text as each separator would split it."""
+def _readings(
+    path: Path, encoding: str | None, most: int
+) -> Iterator[tuple[str, str, list[list[str]]]]:
+    """Yield the separator, encoding and rows of each sheet, or of each way to split the text."""
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
         data = file.read(most)
     if len(data) > LARGEST:
@@ -113,19 +116,16 @@ def _readings(path: Path, encoding: str | None, most: int) -> Iterator[tuple[str
     if path.suffix.lower() in WORKBOOKS:
         from workbench.io._text import sheets_in
 
-        yield from ((",", rows) for _, rows in sheets_in(path))
+        yield from ((",", "", rows) for _, rows in sheets_in(path))
         return
     if not data.strip():
         raise Unreadable("is empty; give it a header row and a row for each item.")
-    text = (
-        data.decode(_cells.encoding_of(data, encoding), "replace")
-        .lstrip("\ufeff")
-        .replace("\0", "")
-    )
+    encoding = _cells.encoding_of(data, encoding)
+    text = data.decode(encoding, "replace").lstrip("\ufeff").replace("\0", "")
     lines = text.splitlines()[:TITLE_ROWS]
     for mark in sorted(",;\t|", key=lambda mark: -sum(mark in line for line in lines)):
         stream = io.StringIO(text, newline="")
-        yield mark, list(csv.reader(stream, delimiter=mark, skipinitialspace=True))
+        yield mark, encoding, list(csv.reader(stream, delimiter=mark, skipinitialspace=True))
 
 
 def _is_title(rows: list[list[str]], at: int, names: Sequence[str]) -> bool:

@@ -100,6 +100,7 @@ class Method:
     measure: Callable[[Recording, Mapping[str, Any], Any], pd.DataFrame]
     judge: Callable[[pd.DataFrame, Any, Any], pd.DataFrame]
     settings: type = NoSettings  # a frozen dataclass of bool, int, float and str, all with defaults
+    feature_settings: tuple[str, ...] = ()  # those that `measure` reads
     columns: tuple[str, ...] = ()  # that `measure` always gives, and a saved table must have
     unit_of: Callable[[str], str] = lambda feature: ""
     # If there are any, a table of any numbers serves as features, as does a file with one of these.

@@ -47,6 +47,30 @@ def numbers_of(table: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
     return values
 
 
+def first_of(names: Sequence[str] | np.ndarray, flags: np.ndarray) -> pd.Categorical:
+    """Return for each row the name of its first flagged column, or "" if it has none."""
+    places = (1 + flags.argmax(axis=1)) * flags.any(axis=1) if flags.any() else np.zeros(len(flags))
+    return pd.Categorical(["", *names])[np.asarray(places, int)]
+
+
+def times_repeated(values: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """Return how often in a row each cell's owner has read just that value before it."""
+    same = (values[1:] == values[:-1]) & (np.diff(owners) == 0)[:, None]
+    counts, index = np.zeros(values.shape, np.int32, order="F"), np.arange(1, len(values))
+    for column in np.flatnonzero(same.any(axis=0)):
+        counts[1:, column] = index - np.maximum.accumulate(index * ~same[:, column])
+    return counts
+
+
+def stuck_after(values: np.ndarray) -> np.ndarray:
+    """Return after how many repeats each column counts as stuck, given how sound ones read.
+
+    A column that may stand still for a tenth of the rows, as a setting does, never counts.
+    """
+    longest = times_repeated(values, np.zeros(len(values))).max(axis=0)
+    return np.where(longest < len(values) / 10, 9 + 5 * longest, 2**30)
+
+
 def means_since(values: np.ndarray, firsts: np.ndarray) -> np.ndarray:
     """Return for each row the mean of the rows from its `first` up to itself."""
     sums = np.zeros((len(values) + 1, values.shape[1]), order="F")

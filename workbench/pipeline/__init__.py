@@ -1,7 +1,7 @@
 """The one way through: recordings → feature table → model → diagnosis."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import datetime
 from functools import cache
@@ -15,7 +15,7 @@ from workbench.io.dataset import OPENING, Dataset, Entry
 from workbench.methods import Method, get_method
 from workbench.pipeline.feature_tables import feature_table
 from workbench.pipeline.model import Model, load_model, versions
-from workbench.pipeline.windows import Function, measure_windows
+from workbench.pipeline.windowing import Cutting, Function, measure_windows
 from workbench.verdicts import ERROR, read_label, tidy_label
 
 __all__ = ["diagnose", "features", "fit", "labels_of", "settings_for"]
@@ -38,15 +38,22 @@ def features(method: str | Method | Function, data: Any, **options: Any) -> pd.D
 
         A function takes no settings. It sees each whole recording, or else each `window` of so
         many seconds, one every `step` seconds. A slow one runs on `workers` cores, or on all.
+        Each recording may first be brought to the rate `resample`, and get white noise at the
+        signal-to-noise ratio `snr_db`, which `seed` fixes.
 
     A file that cannot be read gets one row, with the reason under `error`. So does a window on
     which the function raises.
     """
     if callable(method):
         for name in options:
-            check_choice("option", name, (*OPENING, "window", "step", "workers"))
+            check_choice("option", name, (*OPENING, *Cutting._fields))
         dataset = Dataset.open(data, **pop_opening(options))
-        return tabulate(dataset, measure_windows(method, dataset, **options))
+        table = tabulate(dataset, measure_windows(method, dataset, Cutting(**options)))
+        return (
+            table.assign(rate=options["resample"])
+            if "rate" in table.attrs["facts"] and options.get("resample")
+            else table
+        )
     chosen = get_method(method)
     return _table(chosen, _settings(chosen, options), data, options)
 
@@ -211,10 +218,13 @@ def _rows_of(method: Method, entry: Entry) -> pd.DataFrame | None:
     return feature_table(entry.source, method) if listed else entry.rows
 
 
-def tabulate(entries: Iterable[Entry], parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
+def tabulate(entries: Sequence[Entry], parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """Join each entry's facts to its rows from `measure`. A feature outranks a fact's column."""
     rows = pd.concat(parts, ignore_index=True)
     facts = Dataset(entries).manifest
+    first_names = {entry.source: entry.file for entry in reversed(entries)}
+    if len(first_names) < len(entries):  # No split may part the spans or channels of one file.
+        facts["part_of"] = [first_names[entry.source] for entry in entries]
     facts = facts.loc[facts.index.repeat([len(part) for part in parts])].reset_index(drop=True)
     facts = facts.drop(columns=[*rows, "error"], errors="ignore")
     table = pd.concat([facts, rows], axis="columns")
@@ -267,11 +277,20 @@ def _table(
     # A rate says that a table's rows are samples.
     sampled = options.get("rate") and isinstance(data, pd.DataFrame) and "error" not in data
     table = None if sampled else feature_table(data, method, model.features if model else ())
-    if table is not None:
-        return (
-            table.assign(speed=options["speed"])
-            if method.table_headings and options.get("speed")
-            else table
-        )
-    dataset = Dataset.open(data, **pop_opening(options))
-    return tabulate(dataset, [measure(method, entry, settings)[0] for entry in dataset])
+    made_with = {name: getattr(settings, name) for name in method.feature_settings}
+    if table is None:
+        dataset = Dataset.open(data, **(opening := pop_opening(options)))
+        table = tabulate(dataset, [measure(method, entry, settings)[0] for entry in dataset])
+        table.attrs["made_with"] = made_with | opening
+        return table
+    if method.table_headings and options.get("speed"):
+        table = table.assign(speed=options.pop("speed"))
+    # A saved table does not say with which settings it was made.
+    earlier, defaults = table.attrs.get("made_with", made_with), settings_for(method)
+    for name in options.keys() & {"rate", "speed", "poles", "channels", "span", *made_with}:
+        if options[name] and options[name] not in (earlier.get(name), defaults.get(name)):
+            raise WorkbenchError(
+                f"{name} shapes the features, and this table of them was made with "
+                f"{name}={earlier.get(name)}; give the recordings, or make the table again."
+            )
+    return table

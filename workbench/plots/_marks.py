@@ -28,6 +28,11 @@ def plain(text: Any) -> str:
     return str(text or "").replace("$", r"\$")
 
 
+def factor_name(factor: Any) -> str:
+    """Return a category's name. One of a box plot may have several levels."""
+    return str(factor) if isinstance(factor, str) else ", ".join(factor)
+
+
 class _Glyph:
     """A glyph's properties, with a value for each of its rows."""
 
@@ -86,8 +91,8 @@ class Marks:
         """Return where numbers, times or categories lie on the "x" or the "y" axis."""
         span, values = getattr(self.plot, f"{axis}_range"), np.asarray(values)
         if isinstance(span, models.FactorRange) and values.dtype.kind in "OUT":
-            place = {factor: number + 0.5 for number, factor in enumerate(span.factors)}
-            return np.array([place.get(value, np.nan) for value in values])
+            place = {factor_name(each): number + 0.5 for number, each in enumerate(span.factors)}
+            return np.array([place.get(factor_name(value), np.nan) for value in values])
         if values.dtype.kind == "M" or any(isinstance(value, date) for value in values[:1]):
             values = values.astype("M8[ms]")
         timed = isinstance(getattr(self.plot, f"{axis}axis")[0], models.DatetimeAxis)
@@ -153,6 +158,10 @@ class Marks:
                 x[alike], y[alike], area[alike], marker=shape, lw=glyph.width, **look
             )
         return drawn
+
+    def _circle(self, glyph: _Glyph) -> Any:
+        """Draw the outliers of a box plot, whose radius is in pixels."""
+        return self.axes.scatter(glyph.at("x", "x"), glyph.at("y", "y"), 4, glyph.colours("fill"))
 
     def _lines(self, glyph: _Glyph, lines: Any) -> Any:
         colours, look = glyph.colours("line"), {"lw": glyph.width, "linestyle": glyph.dash}

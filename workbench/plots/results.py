@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.diagnosis import Diagnosis, worst_first
+from workbench.errors import check_choice
 from workbench.evaluation.counts import counts_of
 from workbench.io.dataset import Dataset
 from workbench.machines import Trend
@@ -23,7 +24,7 @@ from workbench.verdicts import ERROR, FAULTS, GRADES
 if TYPE_CHECKING:
     from workbench.evaluation import Evaluation
 
-__all__ = ["evidence", "mistakes", "ranking", "scores", "sweep_lines", "trend"]
+__all__ = ["evidence", "feature_map", "mistakes", "ranking", "scores", "sweep_lines", "trend"]
 
 
 def trend(course: Trend) -> Any:
@@ -89,6 +90,30 @@ def mistakes(predictions: pd.DataFrame, title: str, target: str = "") -> Any:
     return styled(shades * numbers, height=130 + 32 * len(counts), title=title, **look)
 
 
+def feature_map(features: pd.DataFrame, truth: pd.Series, kind: str) -> Any:
+    """Draw up to 2,000 rows' standardized features in two dimensions, coloured by their truth."""
+    from sklearn.decomposition import PCA
+    from sklearn.manifold import TSNE
+
+    rows = features.sample(min(len(features), 2000), random_state=0).astype(float)
+    scores = ((rows - rows.mean()) / rows.std()).fillna(0).assign(spare=0).to_numpy()
+    ways = {"tsne": TSNE(perplexity=min(30, len(rows) / 4), random_state=0), "pca": PCA(2)}
+    check_choice("kind of map", key := kind.lower().replace("-", ""), ways)
+    axes = [f"{kind} 1", f"{kind} 2"]
+    dots = pd.DataFrame(ways[key].fit_transform(scores), rows.index, axes).assign(truth=truth)
+    if truth.dtype.kind == "f":
+        figure = hv.Points(dots, axes).opts(color="truth", cmap="viridis", colorbar=True, size=5)
+    else:
+        looks = zip(cycle(SERIES), cycle(MARKERS.values()), dots.groupby("truth"))
+        figure = hv.Overlay(
+            [
+                hv.Points(own, axes, label=str(name)).opts(color=colour, marker=marker, size=5)
+                for colour, marker, (name, own) in looks
+            ]
+        )
+    return styled(figure, height=380, title="", shared_axes=False)
+
+
 def ranking(table: pd.DataFrame, most: int = 12) -> Any:
     """Draw the first rows of `Evaluation.ranking`."""
     return _bars(table["importance"][:most], "Score lost without it", "What the model relies on")
@@ -128,7 +153,7 @@ def sweep_lines(summary: pd.DataFrame, names: list[str], title: str) -> Any:
     )
     numeric = len(names) == 1 and pd.api.types.is_float_dtype(summary[names[0]])
     place, ticks = pd.factorize(labels)
-    rows = summary.assign(x=summary[names[0]] if numeric else place).sort_values("x")
+    rows = summary.assign(x=summary[names[0]] if numeric else place).sort_values("x", kind="stable")
     layers = []
     for colour, (name, points) in zip(cycle(SERIES), rows.groupby("score", sort=False)):
         spread = points["spread"].fillna(0)

@@ -6,20 +6,24 @@ Matplotlib, mark for mark.
 
 import math
 import os
+from copy import deepcopy
 from pathlib import Path
+from textwrap import fill
 from typing import Any
 
 import holoviews as hv
+import numpy as np
 from bokeh import models
 from bokeh.models.annotations.geometry import Span
 from bokeh.models.annotations.legends import ColorBar
 from matplotlib import rc_context
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
 from workbench.errors import WorkbenchError
-from workbench.plots._marks import Marks, plain
+from workbench.plots._marks import Marks, factor_name, plain
 from workbench.plots.html import is_plotly
 from workbench.support.files import replacing
 
@@ -59,7 +63,7 @@ def save_figure(
     Parameters
     ----------
     figure
-        Any figure that the workbench draws.
+        Any figure that the workbench draws, one of hvplot's, or a Matplotlib figure or its axes.
     path
         The file to write.
     width, height
@@ -83,6 +87,15 @@ def as_matplotlib(figure: Any, *, width: float = COLUMN_MM, height: float | None
     """Return the figure as Matplotlib's, to change before you save it. Sizes are in mm."""
     if not all(20 <= size <= 1000 for size in (width, height or width)):
         raise WorkbenchError("Give the width and height in millimetres, from 20 to 1000.")
+    if isinstance(own := getattr(figure, "figure", None), Figure):
+        page = deepcopy(own)  # The user's own keeps its size.
+        page.set_size_inches(
+            np.array([width, height or width * own.get_figheight() / own.get_figwidth()]) / 25.4
+        )
+        for text in page.findobj(Text):
+            text.set_fontsize(_STYLE["font.size"])
+        page.set_layout_engine(own.get_layout_engine() or "tight")
+        return page
     with rc_context(_STYLE):
         page = Figure((width / 25.4, 1), layout="constrained")
         if is_plotly(figure):
@@ -93,6 +106,10 @@ def as_matplotlib(figure: Any, *, width: float = COLUMN_MM, height: float | None
             raise WorkbenchError(f"A {type(figure).__name__} is no figure of the workbench.")
     usual = pixels * MM_PER_PIXEL * math.sqrt(width / COLUMN_MM)
     page.set_figheight((height or usual) / 25.4)
+    for axes in page.axes:  # A label that is longer than its panel takes more lines.
+        wide, high = axes.get_position().size * page.get_size_inches() * LETTERS_PER_INCH
+        axes.set_xlabel(fill(axes.get_xlabel(), max(int(wide), 12)))
+        axes.set_ylabel(fill(axes.get_ylabel(), max(int(high), 12)))
     return page
 
 
@@ -154,7 +171,9 @@ def _axis(marks: Marks, name: str, source: Any, grid: Any) -> None:
     else:
         axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], min_n_ticks=3))
     if isinstance(span, models.FactorRange):
-        axis.set_ticks(marks.places(name, span.factors), list(map(plain, span.factors)))
+        axis.set_ticks(
+            marks.places(name, span.factors), [plain(factor_name(f)) for f in span.factors]
+        )
         axes.set(**{f"{name}lim": (0, len(span.factors))})
     else:
         if isinstance(source.ticker, models.FixedTicker):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import mul
@@ -9,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.channels import shaft_channels
-from workbench.errors import check_choice
+from workbench.channels import resolve, shaft_channels
+from workbench.errors import WorkbenchError, check_choice
 from workbench.methods.bearings.settings import PARTS, Orders
 from workbench.methods.rotor_bars.pairs import slip_from_speed
 from workbench.plots.signals import MOST_PANELS, plot_spectra
@@ -88,6 +89,10 @@ class Scene:
 
     def __post_init__(self) -> None:
         check_choice("axis", self.axis, AXES)
+        for name in ("bearing", "teeth"):
+            if isinstance(given := getattr(self, name), str):
+                raise WorkbenchError(f"{name} is {given!r}; give numbers, as in (3.585, 5.415).")
+            setattr(self, name, tuple(np.ravel(given).tolist()))
         self._used: dict[Any, Any] = {}
         self._before: dict[Any, Any] = {}
 
@@ -103,9 +108,11 @@ class Scene:
         chosen = []
         for source in self.sources:
             names, shafts = source.value.channels, shaft_channels(source.value)
-            own = [name for name in names if name not in shafts] or names
+            own: Sequence[str] = [name for name in names if name not in shafts] or names
             if self.channel:
-                own = [self.channel] if self.channel in names else []
+                own = []
+                with suppress(WorkbenchError):  # Another recording may have it.
+                    own = resolve(source.value, self.channel)
             for name in own[: None if len(self.sources) == 1 else 1]:
                 tracked = self.axis == "orders" and shafts and name not in shafts and not self.speed
                 chosen.append((source, (name, shafts[0]) if tracked else name))
@@ -155,7 +162,9 @@ class Scene:
         """Return the kurtogram's band at the start of the view, wide enough for some harmonics."""
         slowest = min(self.parts()[::-1], key=lambda each: each.value.require_rate())
         part = self._alone(slowest).value.rows(0, SAMPLES)
-        low, high = kurtogram(part, narrowest_hz=part.require_rate() / 16).band_hz
+        low, high = part.require_rate() / 32, part.require_rate() / 2
+        with suppress(WorkbenchError):  # A view may be too short for a kurtogram.
+            low, high = kurtogram(part, narrowest_hz=part.require_rate() / 16).band_hz
         return _rounded(low), _rounded(high)
 
     def marks(self, panel: str) -> list[tuple[float, str]]:

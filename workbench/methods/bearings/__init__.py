@@ -3,7 +3,7 @@
 from workbench.methods import Advice, Concern, Indicator, Method
 from workbench.methods.bearings.features import NUMBERS, WORDS, unit_of
 from workbench.methods.bearings.model import BearingModel, fit, judge, measure, upgrade
-from workbench.methods.bearings.settings import Orders, Settings, fault_orders
+from workbench.methods.bearings.settings import FEATURE_SETTINGS, Orders, Settings, fault_orders
 from workbench.simulate.bearing import ORDERS
 from workbench.verdicts import HEALTHY, MILD, SEVERE
 
@@ -48,6 +48,7 @@ METHOD = Method(
         "and give the shaft's speed or a tachometer, and the bearing's orders if you know them."
     ),
     settings=Settings,
+    feature_settings=FEATURE_SETTINGS,
     measure=measure,
     columns=(*NUMBERS, *WORDS),
     unit_of=unit_of,

@@ -31,6 +31,10 @@ USUAL_CLASS = "medium-flexible"
 _GEOMETRY = (
     *("bpfo", "bpfi", "bsf", "ftf", "balls", "ball_diameter", "pitch_diameter", "contact_angle"),
 )
+FEATURE_SETTINGS = (
+    *(*_GEOMETRY, "bearing", "bearing_table", "pulses", "unit", "sensitivity", "band_low"),
+    *("band_high", "machine_class", "velocity_mild", "velocity_severe"),
+)
 
 
 class Orders(NamedTuple):

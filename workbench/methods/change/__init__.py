@@ -23,6 +23,7 @@ METHOD = Method(
     unchecked="It names no fault, and does not see one that was there when it learned the machine.",
     needs="Record the same sensors as when it was healthy, at a like speed and load.",
     settings=Settings,
+    feature_settings=("window",),
     measure=measure,
     table_headings=("error", "label", "group", "machine", "date", "datetime"),
     fit=fit,

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from workbench.channels import names_for, shaft_channels
+from workbench.channels import names_for, plain_unit, shaft_channels
 from workbench.errors import WorkbenchError
 from workbench.io.tables import START
 from workbench.recording import WAVEFORM_HZ, Recording
@@ -43,6 +43,14 @@ class Settings:
 
 def measure(recording: Recording, facts: Mapping[str, Any], settings: Any) -> pd.DataFrame:
     """Return a log's own rows, or a row of levels in dB for each window of a waveform."""
+    rows = _rows(recording, settings)
+    if any(recording.units):
+        stated = sorted(zip(recording.channels, map(plain_unit, recording.units), strict=True))
+        rows["units"] = ", ".join(dict.fromkeys(unit for _, unit in stated if unit))
+    return rows if "time" in facts or not recording.start else rows.assign(time=recording.start)
+
+
+def _rows(recording: Recording, settings: Any) -> pd.DataFrame:
     if (recording.rate or 0) < WAVEFORM_HZ:
         index = np.arange(len(recording))
         speeds = dict.fromkeys(names_for(recording, "speed")[:1], "speed")

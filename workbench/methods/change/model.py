@@ -10,13 +10,13 @@ import pandas as pd
 from workbench.errors import WorkbenchError, listed
 from workbench.io.tables import START, feature_columns
 from workbench.learning.folds import deal
-from workbench.methods._rows import numbers_of, trailing_means
+from workbench.methods._rows import numbers_of, stuck_after, trailing_means
 from workbench.methods.change.features import Settings
 from workbench.methods.demagnetization.paper import Changes, Detector
 from workbench.places import Place
 from workbench.verdicts import HEALTHY
 
-__all__ = ["ChangeModel", "Normal", "fit", "places_of"]
+__all__ = ["ChangeModel", "Normal", "fit", "places_of", "units_of"]
 
 CONDITIONS = ("speed", "load")
 # One operating point spans these shares of the speed, and of the highest load.
@@ -29,6 +29,7 @@ LEAST_SHARE = 0.01  # A reading that never moved may move by this share.
 LOG_SMOOTHING = 10
 DRIFTING = 0.5  # the correlation from one row to the next, over which a log's reading drifts
 DRIFT = 10  # Such a reading may later wander this many times as far as it did.
+JUMP = 3  # A step from row to row is a change at this many times the largest healthy one.
 MARGIN = 1.2  # Later rows lie this much further out than held-out ones of the same sitting.
 
 
@@ -41,9 +42,13 @@ class Normal:
     usual: np.ndarray  # each column's level at each of those
     slopes: np.ndarray  # and how it moves with the conditions
     scatter: np.ndarray  # of each column about that
+    growth: np.ndarray  # of the scatter's logarithm with the conditions, from their middle
     whitening: np.ndarray  # which turns deviations into independent ones, of a variance of 1
     paper: Detector | None = None
     held_out: np.ndarray | None = None  # the distances of held-out healthy rows, at 1,001 quantiles
+    jumps: np.ndarray | None = None  # the step from row to row at which each column has changed
+    repeats: np.ndarray | None = None  # after which each column counts as stuck
+    units: str = ""  # of the channels, where the recordings state them
 
     def nearest(self, conditions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each row's nearest operating point, and its distance in steps."""
@@ -55,11 +60,19 @@ class Normal:
         return point, apart
 
     def deviations(self, values: np.ndarray, conditions: np.ndarray) -> np.ndarray:
-        """Return how far each value lies from what is usual at its row's speed and load."""
+        """Return how far each value lies from what is usual at its row's speed and load.
+
+        Where the scatter grows with those, that is scaled to the middle ones by `gains`.
+        """
         if not self.points.shape[1]:
             return values - self.usual
         point = self.nearest(conditions)[0]
-        return values - self.usual[point] - (conditions - self.points[point]) @ self.slopes
+        usual = self.usual[point] + (conditions - self.points[point]) @ self.slopes
+        return (values - usual) / self.gains(point)
+
+    def gains(self, point: np.ndarray) -> np.ndarray:
+        """Return each column's scatter at these operating points, against that at the middle."""
+        return np.exp((self.points - self.points.mean(axis=0)) @ self.growth)[point]
 
     def distances(self, deviations: np.ndarray) -> np.ndarray:
         """Return each row's Mahalanobis distance, or the paper's distance from its plane."""
@@ -95,20 +108,22 @@ class Normal:
         gram = within.T @ within + np.eye(within.shape[1]) / 10
         slopes = np.linalg.solve(gram, within.T @ (values - usual[cell]))
         left = values - usual[cell] - within @ slopes
+        # A level that rises with the speed scatters more too. A slope within chance is none.
+        places = (points - points.mean(axis=0))[cell]
+        sizes = np.log(np.abs(left) + least + left.std(axis=0) / 1000 + 1e-100)
+        sizes, gram = sizes - sizes.mean(axis=0), places.T @ places + np.eye(places.shape[1])
+        growth = np.linalg.solve(gram, places.T @ sizes)
+        growth *= np.abs(growth) > 4 * np.outer(
+            np.linalg.inv(gram).diagonal() ** 0.5, sizes.std(axis=0)
+        )
+        left /= np.exp(places @ growth)
         scatter = np.hypot(left.std(axis=0), least)
         # The correlations of few rows are mostly chance, so they are shrunk towards none.
         doubt = (len(scatter) / (len(scatter) + len(left))) ** 2
         covariance = (1 - doubt) * (
             left.T @ left / len(left) + np.diag(least**2)
         ) + doubt * np.diag(scatter**2)
-        return cls(
-            place,
-            points,
-            usual,
-            slopes,
-            scatter,
-            _whitening(covariance),
-        )
+        return cls(place, points, usual, slopes, scatter, growth, _whitening(covariance))
 
 
 @dataclass(eq=False)
@@ -150,6 +165,11 @@ def places_of(table: pd.DataFrame) -> list[tuple[Place, np.ndarray]]:
     return list(rows.items())
 
 
+def units_of(table: pd.DataFrame) -> np.ndarray:
+    """Return the units of each row's channels, or "" where none is stated."""
+    return table.reindex(columns=["units"])["units"].astype(object).fillna("").to_numpy()
+
+
 def fit(table: pd.DataFrame, recipe: str, seed: int, settings: Settings) -> ChangeModel:
     """Learn from the rows that are labelled healthy or, if none has a label, from all."""
     table = table[table["label"] == (HEALTHY if any(table["label"]) else "")]
@@ -163,7 +183,7 @@ def fit(table: pd.DataFrame, recipe: str, seed: int, settings: Settings) -> Chan
         for n in CONDITIONS
         if n in table and pd.to_numeric(table[n], errors="coerce").notna().all()
     }
-    offered = [name for name in feature_columns(table) if name not in CONDITIONS]
+    offered = [name for name in feature_columns(table, ("run", "time")) if name not in CONDITIONS]
     # A counter only says when a row was taken, and a column that is mostly empty says nothing.
     columns = [
         n
@@ -178,16 +198,30 @@ def fit(table: pd.DataFrame, recipe: str, seed: int, settings: Settings) -> Chan
     )
     table = table[np.isfinite(numbers_of(table, columns)).all(axis=1)]
     model.smoothing = settings.smoothing or (LOG_SMOOTHING if _is_log(table, model) else 1)
-    model.normals = [
-        _learn(place, table.iloc[rows], model, recipe, seed) for place, rows in places_of(table)
-    ]
+    learned = 0
+    for place, rows in places_of(table):
+        sound = table.iloc[rows][~_wild(numbers_of(table.iloc[rows], columns))]
+        model.normals.append(_learn(place, sound, model, recipe, seed))
+        learned += len(sound)
     model.summary_ = (
-        f"Learned {len(columns)} columns from {len(table):,} healthy rows. Held-out ones set the "
+        f"Learned {listed(columns, 6)} from {learned:,} healthy rows. Held-out ones set the "
         f"alarm level, for {100 * settings.false_alarms:g} % of false alarms."
     )
+    if learned < len(table):
+        model.summary_ += f" Rows left out as lying far from the rest: {len(table) - learned}."
     if model.ignored_:
         model.summary_ += f" Left out as counters or mostly empty: {listed(model.ignored_, 5)}."
     return model
+
+
+def _wild(values: np.ndarray) -> np.ndarray:
+    """Return which rows hold a glitch: a value far outside those of nine rows in ten.
+
+    One such row would widen its column's scatter until no change showed in it.
+    """
+    ordered, spare = np.sort(values, axis=0), len(values) // 20
+    low, high = ordered[spare], ordered[-1 - spare]
+    return ((np.abs(values - (low + high) / 2) > 2.5 * (high - low)) & (high > low)).any(axis=1)
 
 
 def _is_log(table: pd.DataFrame, model: ChangeModel) -> bool:
@@ -207,19 +241,21 @@ def _learn(place: Place, table: pd.DataFrame, model: ChangeModel, recipe: str, s
     in_db = np.array([name.endswith("(dB)") for name in model.columns])
     still = np.ptp(raw, axis=0) == 0
     least = np.where(in_db, LEAST_DB, (LEAST_SHARE * np.abs(raw[0]) + 1e-9) * still)
-    both, counts = trailing_means(
-        np.hstack([raw, raw_conditions]), pd.factorize(table["file"])[0], model.smoothing
-    )
+    files = pd.factorize(table["file"])[0]
+    both, counts = trailing_means(np.hstack([raw, raw_conditions]), files, model.smoothing)
     kept = np.flatnonzero(counts == counts.max())[:: math.ceil(len(raw) / MOST_ROWS)]
     values, conditions = np.hsplit(both[kept], [raw.shape[1]])
     least = least + 1e-6 * values.std(axis=0)
     normal = Normal.of(place, values, conditions, least)
+    normal.repeats, normal.units = stuck_after(raw), units_of(table)[0]
     if recipe == "paper":
         scaled = _positive(normal.deviations(values, conditions) / normal.scatter)
         return replace(normal, paper=Detector.fit(scaled, Changes(), seed))
     drift = np.zeros(raw.shape[1])
     if model.smoothing > 1:
-        drift = DRIFT * _drifting(normal.deviations(raw, raw_conditions)[:MOST_ROWS])
+        deviations = normal.deviations(raw, raw_conditions)
+        drift = DRIFT * _drifting(deviations[:MOST_ROWS])
+        normal.jumps = JUMP * (np.abs(np.diff(deviations, axis=0)).max(axis=0) + least)
 
     def allowing(fitted: Normal) -> Normal:
         covariance = np.linalg.inv(fitted.whitening @ fitted.whitening.T) + np.diag(drift**2)

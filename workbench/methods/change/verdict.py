@@ -1,14 +1,16 @@
 """Whether each row has changed, in which column, by how much and since when."""
 
+from datetime import datetime, timedelta
+
 import numpy as np
 import pandas as pd
 
 from workbench.errors import listed
 from workbench.io.tables import START
-from workbench.methods._rows import numbers_of, trailing_means
+from workbench.methods._rows import first_of, numbers_of, times_repeated, trailing_means
 from workbench.methods.baseline import baselines_for
 from workbench.methods.change.features import Settings
-from workbench.methods.change.model import ChangeModel, Normal, places_of
+from workbench.methods.change.model import ChangeModel, Normal, places_of, units_of
 from workbench.methods.rules import Case, Rule, decide_rows, two_figures
 from workbench.verdicts import CANNOT_TELL, HEALTHY, MILD
 
@@ -16,6 +18,12 @@ __all__ = ["RULES", "deviations_of", "judge"]
 
 RULES = (
     Rule("unknown machine", CANNOT_TELL, lambda c: c.unknown != "", "{unknown}"),
+    Rule(
+        "other units",
+        CANNOT_TELL,
+        lambda c: c.other_units,
+        "It is in {units}, and the healthy recordings were in {healthy_units}; convert it.",
+    ),
     Rule(
         "outside",
         CANNOT_TELL,
@@ -28,6 +36,18 @@ RULES = (
         MILD,
         lambda c: c.change >= 1,
         "It has changed since {since}. Most of all, {moved} has moved by {moved_by:+g}{also}.",
+    ),
+    Rule(
+        "jumpy",
+        MILD,
+        lambda c: c.jumpy != "",
+        "It has changed: {jumpy} jumps from row to row far more than it did.",
+    ),
+    Rule(
+        "stuck",
+        CANNOT_TELL,
+        lambda c: c.stuck != "",
+        "Its {stuck} has stopped moving; check that sensor.",
     ),
     Rule(
         "incomplete",
@@ -66,8 +86,10 @@ def _judged(
     # The first rows of a log are means of fewer readings, and so scatter more.
     change = normal.distances(deviations) * np.sqrt(counts / model.smoothing)
     change /= normal.alarm_level(settings.false_alarms)
-    apart, names = normal.nearest(model.conditions(table))[1], np.array(model.columns, object)
-    changed = (change >= 1) & (apart <= 1) & (not unknown)
+    (point, apart), names = normal.nearest(model.conditions(table)), np.array(model.columns, object)
+    units, files = units_of(table), pd.factorize(table["file"])[0]
+    other_units = (units != "") & (units != normal.units) & bool(normal.units)
+    changed = (change >= 1) & (apart <= 1) & ~other_units & (not unknown)
     rows = np.flatnonzero(changed)
 
     # Of the changed rows, the column that adds most to the distance, and any close second.
@@ -76,7 +98,16 @@ def _judged(
     moved[rows] = shares.argmax(axis=1)
     most, shares[np.arange(len(rows)), moved[rows]] = shares.max(axis=1, initial=0), -np.inf
     second[rows] = (1 + shares.argmax(axis=1)) * (shares.max(axis=1, initial=0) > most / 3)
-    moved_by = np.where(changed, deviations[np.arange(len(table)), moved], np.nan)
+    moved_by = np.full(len(table), np.nan)
+    moved_by[rows] = (deviations[rows] * normal.gains(point[rows]))[range(len(rows)), moved[rows]]
+
+    # A mean of successive rows hides a sensor that is stuck, or one that swings.
+    values = numbers_of(table, model.columns)
+    stuck = times_repeated(values, files) >= normal.repeats
+    jumpy = np.zeros_like(stuck)
+    if normal.jumps is not None:
+        steps = np.diff(normal.deviations(values, model.conditions(table)), axis=0)
+        jumpy[1:] = (np.abs(steps) > normal.jumps) & (np.diff(files) == 0)[:, None]
 
     # A change lasts through a dip of a row or two under the alarm level.
     begins = np.zeros(len(table), bool)
@@ -84,6 +115,11 @@ def _judged(
     since = [_when(table, row) for row in np.flatnonzero(begins).tolist()]
     case = Case(
         unknown=np.full(len(table), unknown, object),
+        other_units=other_units,
+        units=units,
+        healthy_units=np.full(len(table), normal.units, object),
+        stuck=first_of(names, stuck),
+        jumpy=first_of(names, jumpy),
         apart=apart,
         conditions=np.full(len(table), " or ".join(model.steps), object),
         change=change,
@@ -105,9 +141,11 @@ def _when(table: pd.DataFrame, row: int) -> str:
     """Return a row's time, or else its place."""
     start = table[START].iat[row] if START in table else np.nan
     if "time" in table and pd.notna(time := table["time"].iat[row]):
-        return str(time).removesuffix(" 00:00:00") + (f", {start:g} s in" if start > 0 else "")
+        if isinstance(time, datetime) and start > 0:
+            time = time + timedelta(seconds=round(start))
+        return str(time).removesuffix(" 00:00:00")
     if start > 0:
-        return f"{start:g} s"
+        return f"{start:.10g} s"
     return (
         f"row {row + 1}" if np.isnan(start) else "its start" if not row else f"recording {row + 1}"
     )

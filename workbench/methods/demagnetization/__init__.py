@@ -36,6 +36,7 @@ METHOD = Method(
         "Cover the working range once while the motor is healthy."
     ),
     settings=Settings,
+    feature_settings=("window",),
     measure=measure,
     unit_of=lambda feature: UNITS.get(feature, ""),
     fit=fit,

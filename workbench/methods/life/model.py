@@ -5,6 +5,7 @@ slopes, and a kernel ridge regression turns those and the age into a score. Held
 what life was left at each score.
 """
 
+import math
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
@@ -14,7 +15,7 @@ import pandas as pd
 
 from workbench.errors import WorkbenchError
 from workbench.learning.folds import deal
-from workbench.methods._rows import means_since, numbers_of
+from workbench.methods._rows import means_since, numbers_of, stuck_after
 from workbench.methods.life.runs import Runs, Settings, runs_of, signals_of
 
 __all__ = ["LifeModel", "fit"]
@@ -45,6 +46,10 @@ class LifeModel:
     weights: np.ndarray
     calibration: np.ndarray | None = None  # rows of a score, and the low, middle and high life left
     age_alone: bool = False  # It was asked to go by age, and so gives that as its estimate.
+    late_only: bool = False  # The signals foretell only the last of a life.
+    repeats: np.ndarray | None = None  # after which each column counts as stuck
+    # The latest age at which a run began, and the usual age between rows.
+    logging: tuple[float, float] = (0.0, 0.0)
     summary_: str = ""
 
     def __post_init__(self) -> None:
@@ -149,6 +154,8 @@ def fit(table: pd.DataFrame, recipe: str, seed: int, settings: Settings) -> Life
     values = values.groupby(runs.run).ffill().fillna(values.median()).to_numpy()
     _check_fair(columns, runs, values)
     model = LifeModel.of(columns, runs, values, seed)
+    model.repeats = stuck_after(values)
+    model.logging = float(runs.firsts.max()), float(np.median(runs.steps))
     if recipe == "baseline":
         return replace(model, age_alone=True, summary_="It goes by age alone.")
 
@@ -163,24 +170,34 @@ def fit(table: pd.DataFrame, recipe: str, seed: int, settings: Settings) -> Life
     calibrated = replace(model, calibration=_calibrated(scores, left, fold, len(counts)))
     # The rivals are this regression with no signals, the lives of the runs, and always saying 0.
     rivals = calibrated.lives_at(blind)[1], by_age, 0
-    late = left <= runs.age
-    errors = pd.DataFrame(
-        np.abs(np.broadcast_arrays(calibrated.lives_at(scores)[1], *rivals) - left).T[late]
+    answers = np.array(np.broadcast_arrays(calibrated.lives_at(scores)[1], *rivals))
+    skilled, errors = _skill(answers, runs, math.inf)
+    summary = (
+        f"In the second half of {len(counts)} held-out lives, it is off by {errors[0]:.3g} "
+        f"on average, and age alone by {min(errors[1:3]):.3g}."
     )
-    errors = errors.groupby(runs.run[late]).mean()  # Each run counts once, however long it lived.
-    ours, rival = errors.pop(0), errors[errors.mean().idxmin()]
+    if skilled:
+        return replace(calibrated, summary_=summary)
+    if _skill(answers, runs, settings.severe_share * np.median(runs.lives))[0]:
+        summary += " The signals warn only shortly before a failure, and give no earlier estimate."
+        return replace(calibrated, late_only=True, summary_=summary)
+    return replace(
+        model, summary_=f"{summary} The signals add nothing sure, so it gives no estimate."
+    )
+
+
+def _skill(answers: np.ndarray, runs: Runs, cap: float) -> tuple[bool, list[float]]:
+    """Return whether the first answers clearly beat the others, and the error of each.
+
+    That is in the second half of life, with answers and truth capped, and each run counting once.
+    """
+    late = runs.left <= runs.age
+    errors = pd.DataFrame(np.abs(answers.clip(max=cap) - runs.left.clip(max=cap)).T[late])
+    errors = errors.groupby(runs.run[late]).mean()
+    ours, rival = errors[0], errors[errors.mean()[1:].idxmin()]
     # A sign test at about 5 % says whether it leads in more runs than chance gives.
     leads = (ours < rival).sum() - len(ours) / 2 >= 0.8 * len(ours) ** 0.5
-    skilled = leads and ours.mean() < SKILL * rival.mean()
-    summary = (
-        f"In the second half of {len(counts)} held-out lives, it is off by {ours.mean():.3g} "
-        f"on average, and age alone by {errors[[1, 2]].mean().min():.3g}."
-    )
-    if not skilled:
-        return replace(
-            model, summary_=f"{summary} The signals add nothing sure, so it gives no estimate."
-        )
-    return replace(calibrated, summary_=summary)
+    return leads and ours.mean() < SKILL * rival.mean(), list(errors.mean())
 
 
 def _some(runs: Runs, rows: np.ndarray) -> Runs:

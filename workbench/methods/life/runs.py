@@ -47,6 +47,16 @@ class Runs(NamedTuple):
         return self.age[np.flatnonzero(np.diff(self.run, append=-1))]
 
     @property
+    def firsts(self) -> np.ndarray:
+        """Each run's first age."""
+        return self.age[np.flatnonzero(np.diff(self.run, prepend=-1))]
+
+    @property
+    def steps(self) -> np.ndarray:
+        """Each row's age since its run's row before, with 0 for the first."""
+        return np.diff(self.age, prepend=0) * (np.diff(self.run, prepend=-1) == 0)
+
+    @property
     def left(self) -> np.ndarray:
         """Each row's true life left, if its run ended in failure."""
         return self.lives[self.run] - self.age

@@ -4,14 +4,15 @@ import numpy as np
 import pandas as pd
 
 from workbench.errors import listed
-from workbench.methods._rows import numbers_of
-from workbench.methods.life.model import LifeModel
+from workbench.methods._rows import first_of, numbers_of, times_repeated
+from workbench.methods.life.model import NEW, WINDOWS, LifeModel
 from workbench.methods.life.runs import Settings, runs_of
 from workbench.methods.rules import Case, Rule, decide_rows, two_figures
 from workbench.verdicts import CANNOT_TELL, HEALTHY, MILD, SEVERE
 
 __all__ = ["RULES", "judge"]
 
+OUTLIVED = 1.5  # times the longest life that was learned from
 _LEFT = (
     "Its life left is about {about:g}, in the unit of its age. Nine times in ten it is {low:g} to "
     "{high:g}."
@@ -21,8 +22,8 @@ RULES = (
         "no skill",
         CANNOT_TELL,
         lambda c: c.unskilled,
-        "In the runs that were learned from, the signals did not foretell the failures. By age "
-        "alone it has {low:g} to {high:g} left.",
+        "In the runs that were learned from, the signals did not foretell a failure this early. "
+        "By age alone it has {low:g} to {high:g} left.",
     ),
     Rule(
         "incomplete",
@@ -38,6 +39,26 @@ RULES = (
         "near; inspect it, and check that sensor and its unit.",
     ),
     Rule("nearly over", SEVERE, lambda c: c.left <= c.severe, _LEFT),
+    Rule(
+        "outlived",
+        CANNOT_TELL,
+        lambda c: c.outlived,
+        "It is far older than any run that was learned from, so its failure may be near; inspect "
+        "it, and check the unit of its age.",
+    ),
+    Rule(
+        "stuck",
+        CANNOT_TELL,
+        lambda c: c.stuck != "",
+        "Its {stuck} has stopped moving; check that sensor.",
+    ),
+    Rule(
+        "other history",
+        CANNOT_TELL,
+        lambda c: c.patchy,
+        "It was logged from later in its life, or less often, than the runs that were learned "
+        "from; give its whole history, or fit on runs that were logged like it.",
+    ),
     Rule("may be near", MILD, lambda c: c.left_low <= c.mild, _LEFT),
     Rule("far off", HEALTHY, lambda c: True, _LEFT),
 )
@@ -52,6 +73,7 @@ def judge(table: pd.DataFrame, model: LifeModel, settings: Settings) -> pd.DataF
     if (missing := np.isnan(values)).any():
         values = pd.DataFrame(values).groupby(runs.run).ffill(limit=3).to_numpy()
         values = np.where(missing := np.isnan(values), (low + high) / 2, values)
+    stuck = first_of(names, (times_repeated(values, runs.run) >= model.repeats) & ~missing)
     reach = high - low + 0.01 * np.abs(high)
     far = (values < low - reach) | (values > high + reach)
     used = not model.age_alone
@@ -60,13 +82,26 @@ def judge(table: pd.DataFrame, model: LifeModel, settings: Settings) -> pd.DataF
         left_low, left, left_high = model.by_age(runs.age)
     else:
         left_low, left, left_high = model.lives_at(model.scores(runs, values))
-    usual = np.median(model.lives)
+    usual, unskilled = (
+        np.median(model.lives),
+        np.full(len(table), used and model.calibration is None),
+    )
+    near = left <= settings.severe_share * usual
+    if model.late_only:
+        unskilled = ~near
+        left_low, left_high = np.where(near, [left_low, left_high], model.by_age(runs.age)[::2])
+    latest, step = model.logging
+    patchy = runs.firsts[runs.run] > latest + NEW * usual
+    patchy |= runs.steps > max(3 * step, WINDOWS[0] * usual)
     case = Case(
-        unskilled=np.full(len(table), used and model.calibration is None),
+        unskilled=unskilled,
+        outlived=runs.age > OUTLIVED * model.lives.max(),
+        stuck=stuck if used else np.full(len(table), ""),
+        patchy=patchy & used,
         incomplete=incomplete,
         lacking=np.full(len(table), listed(list(names[missing.any(axis=0)]), 3), object),
         unlike=unlike,
-        strange=pd.Categorical(names)[far.argmax(axis=1) if unlike.any() else unlike.astype(int)],
+        strange=first_of(names, far),
         left=left,
         left_low=left_low,
         about=two_figures(left),
@@ -76,7 +111,7 @@ def judge(table: pd.DataFrame, model: LifeModel, settings: Settings) -> pd.DataF
         severe=settings.severe_share * usual,
     )
     ruled = decide_rows(RULES, case).drop(columns="rule")
-    doubted = (incomplete | unlike) & ~case.unskilled
+    doubted = (ruled["verdict"] == CANNOT_TELL).to_numpy() & ~unskilled
     ruled = ruled.assign(
         group=pd.Categorical(runs.names)[runs.run],
         age=runs.age,

@@ -30,6 +30,7 @@ METHOD = Method(
         "fitted on."
     ),
     settings=Settings,
+    feature_settings=("noise", "trials", "windows"),
     measure=measure,
     unit_of=unit_of,
     fit=fit,
