@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -189,10 +190,13 @@ def test_a_solution_never_counts(rotor):
 
 
 @pytest.mark.parametrize("name", ["old/lab.ipynb", "lab-Copy1.ipynb"])
-def test_an_older_copy_is_flagged_and_not_marked(rotor, name):
+def test_of_answers_that_were_never_run_those_saved_clearly_later_count(rotor, name):
     answer(rotor, "Ann", right=8)
     answer(rotor, "Ann", right=4, wrong=5, as_file=name)
-    assert ann(rotor) == (8, "lab.ipynb", f"{name} disagrees with lab.ipynb, and would earn 4.")
+    assert ann(rotor) == (8, f"lab.ipynb, {name}" if "/" in name else f"{name}, lab.ipynb", "")
+    os.utime(rotor / "students/Ann/lab.ipynb", (0, time.time() - 3600))
+    marks, marked, problem = ann(rotor)
+    assert (marks, marked, "was also answered right" in problem) == (4, name, True)
 
 
 def test_work_that_went_on_in_a_copy_is_marked_there(rotor):
@@ -212,12 +216,48 @@ def test_a_classmates_notebook_and_another_labs_do_not_count(rotor):
     assert re.search("hers.ipynb .* to Ann Lee.* last.ipynb is from the tool-wear lab", problem)
 
 
-def test_a_zip_or_a_notebook_beside_the_folder_is_mentioned(rotor):
-    for name in ("Ann/work.zip", "ann_lab.ipynb", "Ann Lee (2).zip"):
-        (rotor / "students" / name).touch()
+@pytest.mark.parametrize(
+    "place",
+    [
+        "students/Ann (1)/lab.ipynb",
+        "students/Lee_Ann.zip",
+        "students/Ann_4711_assignsubmission_file_/lab.ipynb",
+        "submissions/xann_12_345_lab-1.ipynb",
+        "download.zip",
+    ],
+)
+def test_work_is_matched_by_its_stamp_wherever_it_lies(handed_out, tmp_path, place):
+    folder = shutil.copytree(handed_out, tmp_path / "class")
+    answer(folder, "Ann")
+    work = (folder / "students/Ann").rename(tmp_path / "work")
+    if place.endswith(".zip"):
+        shutil.make_archive(str(folder / place[:-4]), "zip", work)
+    else:
+        (folder / place).parent.mkdir()
+        shutil.copy(work / "lab.ipynb", folder / place)
+    assert list(mark_class(folder)["marks"]) == [9, 0]
+
+
+def test_an_archive_that_does_not_open_is_mentioned(rotor):
+    (rotor / "students/Ann Lee (2).zip").touch()
     first, second = mark_class(rotor)["problem"]
-    assert "work.zip was not opened" in first and "ann_lab.ipynb lies beside" in first
-    assert "Ann Lee (2).zip lies beside" in second and "Lee" not in first
+    assert "Ann Lee (2).zip was not opened" in second and "Lee" not in first
+
+
+def test_answers_accepted_after_the_last_save_count(rotor):
+    answer(rotor, "Ann", right=0, wrong=9)
+    lines = [
+        json.dumps({"question": q, "value": a, "time": time.time(), "code": f"answer({q}={a!r})"})
+        for q, a in key_of(rotor, "Ann").items()
+    ]
+    (rotor / "students/Ann/answers.jsonl").write_text("\n".join(lines))
+    assert ann(rotor) == (9, "lab.ipynb", "")
+
+
+def test_a_course_sites_roster_gives_each_student_once(tmp_path):
+    roster = "Names,SIS ID,Lab\n    Points Possible,,9\nAnn Lee,11,\nAnn Lee,12,\n,13,\n"
+    made = make(tmp_path, "rotor-bars", roster)
+    assert list(mark_class(made)["student"]) == ["Ann Lee (11)", "Ann Lee (12)", "13"]
 
 
 def test_the_answer_last_seen_accepted_is_marked_even_with_the_outputs_cleared(

@@ -1,5 +1,6 @@
 """The manual's examples run, in order, in an empty folder, and its links lead somewhere."""
 
+import ast
 import os
 import re
 import subprocess
@@ -36,6 +37,17 @@ def test_the_examples_run(page, tmp_path):
         text=True,
     )
     assert done.returncode == 0, done.stderr
+
+
+def test_notebooks_import_only_names_that_the_manual_shows():
+    manual = "".join(page.read_text("utf-8") for page in PAGES)
+    shown = set(re.findall(r"\w+", " ".join(re.findall(r"```.*?```|`[^`]+`", manual, re.S))))
+    for path in shipped_notebooks().values():
+        cells = nbformat.read(path, as_version=4).cells
+        tree = ast.parse("\n".join(cell.source for cell in cells if cell.cell_type == "code"))
+        imports = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
+        ours = {a.name for node in imports if "workbench" in node.module for a in node.names}
+        assert ours - shown == set(), path.name
 
 
 def has_heading(page, anchor):

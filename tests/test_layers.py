@@ -120,6 +120,7 @@ def test_the_shared_layers_know_no_methods_name_setting_or_figure(module):
         "channels",
         "unit",
         "window",
+        "windows",
         "velocity",
         "kurtosis",
         "torque",

@@ -170,15 +170,19 @@ def without_copies(units: pd.Series, files: pd.Series, values: pd.DataFrame) -> 
     return units.groupby(connected_components(graph)[1][rows["unit"]]).transform("first")
 
 
-def hold_out_healthy(table: pd.DataFrame) -> Split:
+def hold_out_healthy(table: pd.DataFrame, *, assume: bool = True) -> Split:
     """Choose one machine's healthy rows to train on, and keep all the other rows for the test.
 
     Of the healthy rows, every third file is held out. One file gives up the later part of its
     log or, with no time axis, every third speed. With no row labelled healthy, the unlabelled
-    ones are taken to begin healthy.
+    ones are taken to begin healthy, if it may `assume` that.
     """
     label = labels_of(table)
     labelled = (label == HEALTHY).any()
+    if not (labelled or assume):
+        raise WorkbenchError(
+            "No rows are labelled healthy, and the paper's steps learn from those."
+        )
     healthy = table[label == (HEALTHY if labelled else "")]
     if healthy.empty:
         raise WorkbenchError(

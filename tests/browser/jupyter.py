@@ -54,15 +54,23 @@ class Lab:
             nbformat.v4.new_notebook(cells=cells, metadata=metadata), self.folder / notebook
         )
 
-    def open(self, notebook):
+    def open(self, notebook, run=True):
         """Open a notebook of the folder, and run all its cells."""
         self.page.goto(f"{self._address}/lab/tree/{notebook}?token={self._token}")
         self.page.wait_for_function(
-            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status"
+            f"window.jupyterapp?.shell.currentWidget?.context?.path === {notebook!r} && "
+            "jupyterapp.shell.currentWidget.sessionContext.session?.kernel?.status"
             " === 'idle'",
             timeout=RUN_SECONDS * 1000,
         )
-        self.run_all()
+        if run:
+            self.run_all()
+
+    def run(self, *numbers):
+        """Run these cells."""
+        for number in numbers:
+            self.page.evaluate(f"jupyterapp.shell.currentWidget.content.activeCellIndex = {number}")
+            self.page.evaluate("jupyterapp.commands.execute('notebook:run-cell').then(() => null)")
 
     def run_all(self, *, check=True):
         self.page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells').then(() => null)")

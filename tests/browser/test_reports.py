@@ -5,10 +5,14 @@ import re
 import subprocess
 import sys
 
+import nbformat
 import pytest
 from playwright.sync_api import expect
 
-from workbench.report._notebooks import default_reports
+from workbench.io.dataset import write_csv
+from workbench.pipeline import example_model
+from workbench.report._notebooks import default_reports, shipped_notebooks
+from workbench.simulate import pmsm
 
 pytestmark = pytest.mark.slow
 
@@ -119,3 +123,44 @@ def test_every_row_of_a_stack_of_modes_is_named(reports, page):
             .map(view => view.model.major_label_policy.type)"""
     )
     assert set(policies) == {"AllLabels"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "step", "other"),
+    [
+        ("demagnetization", "MaxAbsScaler", "MinMaxScaler"),
+        (
+            "rotor-bars",
+            'AgglomerativeClustering(clusters, linkage=\\"ward',
+            'AgglomerativeClustering(1, linkage=\\"ward',
+        ),
+        (
+            "tool-wear",
+            "decompose = partial(jeemd, trials=count",
+            "decompose = partial(eemd, trials=count",
+        ),
+    ],
+)
+def test_a_swapped_step_reaches_the_score(reports, tmp_path, name, step, other):
+    text = shipped_notebooks()[name].read_text("utf-8")
+    assert step in text
+    (tmp_path / "mine.ipynb").write_text(text.replace(step, other), "utf-8")
+    before = json.loads((reports / f"{name}.json").read_bytes())["scores"]
+    after = json.loads((report(tmp_path, "mine.ipynb") / "mine.json").read_bytes())["scores"]
+    assert after["as edited"] != before["as edited"]
+    assert after["recommended"] == before["recommended"]
+
+
+@pytest.mark.slow
+def test_a_faulty_file_is_never_fitted_as_healthy_and_a_bare_figure_is_kept(tmp_path, page):
+    write_csv(tmp_path / "severe.csv", pmsm.demo("severe"))
+    example_model("demagnetization").save(tmp_path / "m.model")
+    folder = report(tmp_path, "demagnetization", "--data=severe.csv", "--model=m.model")
+    text = (folder / "demagnetization.html").read_text("utf-8")
+    assert "No rows are labelled healthy" in text
+    assert "Healthy codes" not in text
+    cell = nbformat.v4.new_code_cell("import hvplot.pandas, pandas\npandas.Series([1, 3]).hvplot()")
+    nbformat.write(nbformat.v4.new_notebook(cells=[cell]), tmp_path / "bare.ipynb")
+    page.goto((report(tmp_path, "bare.ipynb") / "bare.html").as_uri())
+    page.locator(".figure canvas").first.wait_for(state="attached")

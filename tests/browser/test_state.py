@@ -1,5 +1,7 @@
 """The picker, the sliders, the verdict and the command share one set of settings."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -41,16 +43,20 @@ def test_choices_are_shared_outlive_a_restart_and_yield_to_a_typed_value(lab, tm
     expect(stale).to_contain_text("threshold changed")
     handle.press("ArrowLeft")  # back where it began
     expect(stale).to_have_count(0)
-    expect(command).to_have_text("workbench report rotor-bars")
+    own = f"workbench report {lab.folder / 'mine.ipynb'}"
+    expect(command).to_have_text(own)
 
     handle.press("ArrowRight")
     page.get_by_label("File or folder").fill("motor.csv")
     page.get_by_label("File or folder").press("Enter")
-    wanted = f"workbench report rotor-bars --data={lab.folder / 'motor.csv'} -p threshold=11"
+    expect(page.get_by_text("second at 10")).to_be_visible()  # It was tried on other data.
+    handle.press("ArrowRight")
+    wanted = f"{own} --data={lab.folder / 'motor.csv'} -p threshold=11"
     expect(command).to_have_text(wanted)
     lab.restart()
     lab.run_all()
     expect(box).to_contain_text("1 files, threshold 11")
+    expect(box).to_contain_text("Set by a control: threshold = 11.")
     expect(stale).to_have_count(0)
     expect(command).to_have_text(wanted)
 
@@ -105,3 +111,65 @@ def test_the_picker_checks_a_path_chooses_a_channel_and_is_named_by_mistakes(lab
 
     fill("File or folder", "data")  # what was typed for one file does not outlast it
     expect(picker.get_by_label("Rate (Hz)")).to_have_value("0")
+
+
+def test_a_result_is_stale_by_what_it_was_made_from(lab):
+    lab.write(
+        "chain.ipynb",
+        IMPORTS,
+        "picker = Picker(data, **opening)",
+        "def doubled():\n    return 2 * (threshold or 10)\n\n\nlevel = doubled()",
+        "explore(lambda threshold: threshold, threshold=slider('T', threshold or 10, 0, 99))",
+        "show(f'level {level}')",
+        "show(f'{len(picker.open() or ())} files')",
+        parameters=PARAMETERS,
+    )
+    lab.open("chain.ipynb")
+    stale = lab.page.locator(".workbench-stale")
+    lab.page.locator(".noUi-handle").press("ArrowRight")
+    expect(stale).to_have_count(1)
+    lab.run(5, 6)
+    expect(stale).to_contain_text("threshold changed")
+    lab.run(3)
+    expect(stale).to_have_count(1)
+    lab.run(5)
+    expect(lab.page.get_by_text("level 22")).to_be_visible()
+    expect(stale).to_have_count(0)
+    lab.retype(3, "level = 7")
+    lab.run(3)
+    expect(stale).to_contain_text("a cell's code changed")
+
+
+def test_typing_an_option_keeps_the_pickers_and_typing_other_data_drops_them(lab, two_motors):
+    cells = IMPORTS, "picker = Picker(data, **opening)", "show(f'<{picker.data} {picker.opening}>')"
+    typed = PARAMETERS.replace('data = ""', 'data = "two.csv"')
+    lab.write("typed.ipynb", *cells, parameters=typed)
+    lab.open("typed.ipynb")
+    lab.page.get_by_label("Rate (Hz)").fill("4000")
+    lab.page.get_by_label("Rate (Hz)").press("Tab")
+    expect(lab.page.locator(".workbench-stale")).to_contain_text("opening changed")
+    lab.retype(0, typed := typed.replace("{}", "{'poles': 4}"))
+    lab.run_all()
+    expect(lab.page.get_by_text("<two.csv {'poles': 4, 'rate': 4000.0}>")).to_be_visible()
+    lab.retype(0, typed.replace("two.csv", "data"))
+    lab.run_all()
+    expect(lab.page.get_by_text("<data {'poles': 4}>")).to_be_visible()
+
+
+def test_a_copy_inherits_the_data_and_says_how_to_wake_its_controls(lab, two_motors):
+    cells = IMPORTS, "picker = Picker(data, **opening)", "show(f'<{picker.data}>')"
+    lab.write("first.ipynb", *cells, "show_command('bearings')", parameters=PARAMETERS)
+    lab.open("first.ipynb")
+    hint = lab.page.locator(".workbench-rerun").first
+    expect(hint).to_be_hidden()
+    lab.page.get_by_label("File or folder").fill("two.csv")
+    lab.page.get_by_label("File or folder").press("Enter")
+    expect(lab.page.locator(".workbench-command")).to_contain_text("two.csv")
+    lab.page.evaluate("jupyterapp.shell.currentWidget.context.save().then(() => null)")
+    shutil.copy(lab.folder / "first.ipynb", lab.folder / "second.ipynb")
+    lab.open("second.ipynb", run=False)
+    shown = lab.page.locator(".jp-NotebookPanel").last
+    expect(shown.locator(".workbench-rerun").first).to_be_visible()
+    lab.run_all(check=False)
+    expect(shown.get_by_text("<two.csv>")).to_be_visible()
+    expect(shown.locator(".workbench-command")).to_contain_text("second.ipynb --data")

@@ -262,3 +262,11 @@ def test_the_virtual_drive_serves_its_motor_read_only():
         wanted = exact[["speed", "current", "voltage", "power", "torque"]].to_numpy()[0]
         np.testing.assert_allclose(one_row(drive.address, "drive"), wanted, rtol=0.015)
     assert host == "127.0.0.1"
+
+
+def test_a_value_out_of_range_is_a_missing_sample(serve, profile, tmp_path):
+    text = '[signals.count]\nregister = 1\ntype = "int16"\nmax = 8\n'
+    with open_source("modbus", serve("tcp").address, profile=profile(text), rate=20) as source:
+        record(source, tmp_path / "take.csv", seconds=0.6)
+    samples = wb.read(tmp_path / "take.csv").samples[0]
+    assert (np.nanmax(samples) <= 8, np.isnan(samples[-1])) == (True, True)

@@ -3,6 +3,7 @@
 import re
 import shlex
 import time
+from functools import partial
 from html import unescape
 
 import pandas as pd
@@ -11,11 +12,12 @@ import pytest
 import workbench as wb
 from workbench.capture import _modbus
 from workbench.capture.drive import VirtualDrive
+from workbench.capture.monitor import Monitor
 from workbench.capture.plan import PAPER_PLAN, Plan
 from workbench.cli import main
 from workbench.io.dataset import write_csv
 from workbench.simulate import pmsm
-from workbench.widgets import capture
+from workbench.widgets import _forms, capture
 
 PLAN = Plan(speed=[200, 1000], load=[1.5])
 
@@ -63,7 +65,7 @@ def panel(tmp_path, monkeypatch):
     shown = []
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(capture, "headless", lambda: False)
-    monkeypatch.setattr(capture, "display", shown.append)
+    monkeypatch.setattr(capture, "show_controls", shown.append)
     monkeypatch.setattr(capture.Recorder, "_current", None)
     yield lambda method="rotor-bars", **options: Panel(
         capture.Recorder(method, "my takes", **{"seconds": 0.2} | options), shown[-1]
@@ -226,3 +228,50 @@ def test_a_take_is_listed_once_excel_lets_go(panel, excel, monkeypatch):
     excel.holds = False
     wait_for(lambda: not opened.text("problem"))
     assert len(wb.Dataset.open(folder)) == 3
+
+
+@pytest.mark.parametrize("method", ["demagnetization", "tool-wear"])
+def test_a_first_try_on_the_simulator_works_after_fit_and_after_a_restart(
+    panel, method, monkeypatch
+):
+    monkeypatch.setattr(_forms, "Simulator", partial(_forms.Simulator, realtime=False))
+    monkeypatch.setattr(Monitor, "_watch", lambda self: None)
+    shown, states = (
+        panel(method, seconds=10 if method[0] == "d" else 0.5),
+        ["severe", "mild", "healthy"],
+    )
+    for state in states:
+        shown.enter(Machine=state, Label=state, Takes=2)
+        shown.connect()
+        shown.press("Record")
+        assert "the simulated example's model" in shown.text("verdict")
+        shown.recorder.disconnect()
+    shown.press("Fit")
+    listed = re.findall(rf"(\w+) {method}, {method}-1.model", shown.text("takes"))
+    assert listed == [state for state in reversed(states) for _ in range(2)]
+    shown.enter(Which="take-0001-severe.csv")
+    shown.press("Judge")
+    capture.Recorder._current = None
+    again = panel(method)
+    assert "not judged" not in again.text("takes")
+    assert (again.recorder.last.take.path.name, again.recorder.last.verdict) == (
+        "take-0006-healthy.csv",
+        "healthy",
+    )
+    again.enter(Method="bearings")
+    assert (again["Model"].value, again.recorder.last) == ("", None)
+
+
+def test_a_take_is_relabelled_and_a_file_is_no_folder(panel, tmp_path):
+    shown = panel()
+    shown.connect()
+    shown.press("Record")
+    shown.enter(Which="take-0001.csv", Label="mild", Specimen="=A")
+    shown.press("Relabel")
+    [entry] = wb.Dataset.open("my takes/simulated-rotor-bars")
+    assert (entry.facts["label"], entry.facts["group"]) == ("mild", "=A")
+    (tmp_path / "notes").touch()
+    shown.enter(Folder="notes")
+    assert shown.text("verdict") == ""
+    shown.press("Record")
+    assert "notes is a file" in shown.text("problem")

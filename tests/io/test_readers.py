@@ -208,6 +208,9 @@ def test_files_with_a_trap(measured, capfd):
         found = [f"{name} [{unit}]".removesuffix(" []") for name, unit in pairs]
         if "own format" in row["trait"]:
             found = [f"{len(found)} [{recording.units[0]}]"]
+        if row["file"] == "rigol_ds1054z.wfm":  # Its volts are not those of the scope's own CSV.
+            assert (found, "calibration" in recording.notes[0]) == (["4 []"], True)
+            continue
         assert found == re.sub(r" \(.*?\)", "", row["channels"]).split("; "), row
         cut = "cut" in row["file"] or "was cut" in row["channels"]
         assert any("cut short" in note for note in recording.notes) == cut, row

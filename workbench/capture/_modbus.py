@@ -124,6 +124,10 @@ class Signal(Channel):
         raw = b"".join(word.to_bytes(2, self.byte_order) for word in ordered)
         return struct.unpack(_CODES[self.type], raw)[0]
 
+    def kept(self, reading: float) -> float:
+        """Return the reading, or NaN if it is out of range, as a code for "no value" is."""
+        return reading if self.min <= reading * self.scale <= self.max else math.nan
+
     def check(self, reading: float) -> None:
         """Raise if a reading is so unlikely that the profile must be wrong."""
         value = reading * self.scale
@@ -280,7 +284,7 @@ class Modbus(Source):
     def _try_poll(self) -> list[float] | None:
         try:
             self._recover()
-            return self._poll()
+            return list(map(Signal.kept, self._signals, self._poll()))
         except (ModbusException, OSError):
             self._in_step = False
             return None

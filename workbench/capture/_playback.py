@@ -24,8 +24,8 @@ RUN_SAMPLES = 2**22  # the longest, which bounds the memory taken
 class Simulator(Source):
     """A method's simulated machine in a grade. Each run of it is unbroken, and a gap parts runs.
 
-    Each stream takes the next seed, so no two takes are copies. Without `realtime`, samples come
-    as fast as they are taken.
+    The seed fixes its operating point. Each stream has the noise of the next of its `takes`, so no
+    two are copies. Without `realtime`, samples come as fast as they are taken.
     """
 
     def __init__(
@@ -43,18 +43,18 @@ class Simulator(Source):
         check_choice("state", state, GRADES)
         self._demo = get_method(machine).machine.demo
         self._options = {"rate": _checked(rate)} if rate else {}
-        self._state, self._seeds, self._realtime = state, count(seed), realtime
+        self._state, self._seed, self._realtime, self.takes = state, seed, realtime, count()
         self.device = f"Simulated {state} machine for {machine}, from seed {seed}"
-        self.rate, self.channels = _described(self._run(PAUSE, seed))
+        self.rate, self.channels = _described(self._run(PAUSE, 0))
 
     def stream(self, seconds: float) -> Generator[Block, None, None]:
         length = min(max(seconds + 1 / self.rate, RUN_SECONDS), RUN_SAMPLES / self.rate)
-        run = self._run(length, next(self._seeds))
+        run = self._run(length, next(self.takes))
         runs = (Block(first, run.samples) for first in count(0, len(run) + 1))
         yield from _paced(self, runs, realtime=self._realtime)
 
-    def _run(self, seconds: float, seed: int) -> Recording:
-        return self._demo(self._state, seconds=seconds, seed=seed, **self._options)
+    def _run(self, seconds: float, take: int) -> Recording:
+        return self._demo(self._state, seconds=seconds, seed=self._seed, take=take, **self._options)
 
 
 class Tones(Source):

@@ -23,6 +23,8 @@ from workbench.io.sheets import read_sheet
 from workbench.support.files import write_text
 
 __all__ = [
+    "amend",
+    "check_folder",
     "check_listable",
     "last_number",
     "list_take",
@@ -70,8 +72,15 @@ def read_facts(cells: Mapping[str, Any], origin: str = "The manifest") -> dict[s
     return row.facts
 
 
+def check_folder(folder: Path) -> None:
+    """Raise if a file stands where the folder should."""
+    if taken := [each for each in (folder, *folder.parents) if each.is_file()]:
+        raise WorkbenchError(f"{taken[0]} is a file; give a folder to keep the takes in.")
+
+
 def check_listable(folder: Path) -> None:
     """Raise unless the folder's manifest, if it has one, can take another row now."""
+    check_folder(folder)
     path = manifest.manifest_in(folder)
     if path is None or not path.stat().st_size:
         return
@@ -142,6 +151,24 @@ def takes_in(folder: Path) -> Dataset:
     entries = [entry for entry in listed if entry.file not in waiting]
     entries += [Entry(file, folder / file, read_facts(row)) for file, row in waiting.items()]
     return Dataset((e for e in entries if (folder / e.file).exists()), origin=str(folder))
+
+
+def amend(folder: Path, file: str, cells: Mapping[str, str]) -> None:
+    """Change some cells of a take's row, adding their columns if need be."""
+    check_listable(folder)
+    list_waiting(folder)
+    with FileLock(folder / ".manifest.lock"):
+        path = manifest.manifest_in(folder) or folder / manifest.MANIFEST
+        sheet = read_sheet(path, manifest.FILE_HEADINGS)
+        names = [name for name, _ in manifest.headings_of(sheet)]
+        sheet.rows[sheet.header] += (new := [name for name in cells if name not in names])
+        for number, row in list(sheet.body()):
+            if row[names.index("file")] == file:
+                typed = sheet.rows[number - 1]
+                typed += [""] * (len(row) - len(typed))
+                for name, cell in cells.items():
+                    typed[[*names, *new].index(name)] = manifest.as_cell(cell)
+        manifest.write_rows(path, sheet.rows, sheet.separator)
 
 
 def _waiting_in(folder: Path) -> dict[Path, dict[str, Any]]:

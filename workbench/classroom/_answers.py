@@ -1,7 +1,7 @@
 """How a student's answers are kept as they are given, and read back without running any code.
 
 Each answer goes into its cell's output, and into a log beside the notebook, which outlasts the
-clearing of outputs. A line of the log counts only for a notebook that still holds its code.
+clearing of outputs. It also keeps what was answered after the notebook was last saved.
 """
 
 import ast
@@ -60,7 +60,10 @@ def answer_sheet(method: str, given: Mapping[str, Any], *, log: bool = True) -> 
 
 
 class Attempt(NamedTuple):
-    """One answer to a question. Of two that were both run, or both not, the higher `rank` leads."""
+    """One answer to a question. Of two that were both run, or both not, the higher `rank` leads.
+
+    That begins with the time at which it was run, or with 0 if that is not known.
+    """
 
     value: str
     was_run: bool
@@ -72,12 +75,14 @@ class Notebook:
     """What marking needs of a saved notebook. Version 0.1 stamped none with its `student`."""
 
     path: Path
+    saved: float  # when, as its file says
     lab: str
     given: Any
     student: str
     is_solution: bool
     typed: list[tuple[str, str]]  # each question with the text of its answer, from top to bottom
     attempts: dict[str, list[Attempt]]
+    unsaved: dict[str, list[Attempt]]  # in the log, from code that this notebook does not hold
 
 
 def read_notebook(path: Path) -> Notebook:
@@ -93,6 +98,7 @@ def _notebook(path: Path) -> Notebook:
     cells = [cell for cell in content["cells"] if cell["cell_type"] == "code"]
     sources = ["".join(cell["source"]).strip() for cell in cells]
     attempts: dict[str, list[Attempt]] = defaultdict(list)
+    unsaved: dict[str, list[Attempt]] = defaultdict(list)
     typed = []
     for place, (cell, source) in enumerate(zip(cells, sources, strict=True)):
         run = {}
@@ -104,19 +110,25 @@ def _notebook(path: Path) -> Notebook:
             typed.append((question, text))
             value = _literal(text, run.get(question) or text)
             if value is not None and str(value) != run.get(question):
-                attempts[question].append(Attempt(str(value), False, (handed_out, -place, line)))
-    for question, attempt in _logged(path.with_name(LOG), set(sources), set(typed)):
-        attempts[question].append(attempt)
+                attempts[question].append(Attempt(str(value), False, (0, handed_out, -place, line)))
+    # A course's site may put each student's name before the names of their files.
+    owner = path.name.partition("_")[0] + "_"
+    for log in path.parent.glob("*.jsonl"):
+        if log.name == LOG or log.name.startswith(owner):
+            for question, attempt, held in _logged(log, set(sources), set(typed)):
+                (attempts if held else unsaved)[question].append(attempt)
     code, stamp = "\n".join(sources), content.get("metadata", {}).get(STAMP, {})
     lab, given = _LAB.search(code), _GIVEN.search(code)
     return Notebook(
         path,
+        saved=path.stat().st_mtime,
         lab=lab[1] if lab else "",
         given=_literal(given[1], None) if given else None,
         student=str(stamp.get("student", "")),
         is_solution=bool(stamp.get("solution")),
         typed=typed,
         attempts=dict(attempts),
+        unsaved=dict(unsaved),
     )
 
 
@@ -124,7 +136,8 @@ def _outputs(cell: Mapping[str, Any]) -> Iterator[tuple[str, Attempt]]:
     """Yield the answers that a cell showed. Version 0.1 kept no time, but Jupyter counts runs."""
     for number, output in enumerate(cell.get("outputs", ())):
         metadata = output.get("metadata", {})
-        rank = (float(metadata.get(SAVED_AT, 0)), float(cell.get("execution_count") or 0), number)
+        runs = float(cell.get("execution_count") or 0)
+        rank = (float(metadata.get(SAVED_AT, 0)), runs, number)
         for question, value in metadata.get(SAVED_AS, {}).items():
             if value is not None:
                 yield question, Attempt(str(value), True, rank)
@@ -132,15 +145,15 @@ def _outputs(cell: Mapping[str, Any]) -> Iterator[tuple[str, Attempt]]:
 
 def _logged(
     path: Path, sources: set[str], typed: set[tuple[str, str]]
-) -> Iterator[tuple[str, Attempt]]:
-    """Yield the log's answers whose cell, or whose own line, is still in the notebook."""
-    for line in _bytes_of(path).splitlines() if path.is_file() else ():
+) -> Iterator[tuple[str, Attempt, bool]]:
+    """Yield the log's answers, and whether each one's cell or own line is in the notebook."""
+    for line in _bytes_of(path).splitlines():
         with suppress(*_MALFORMED):  # cut short, or edited
             entry = json.loads(line)
             question, code = str(entry["question"]), entry["code"].strip()
             calls = {call for call in _ANSWER.findall(code) if call[0] == question}
-            if code in sources or (calls and calls <= typed):
-                yield question, Attempt(str(entry["value"]), True, (float(entry["time"]),))
+            held = code in sources or bool(calls and calls <= typed)
+            yield question, Attempt(str(entry["value"]), True, (float(entry["time"]),)), held
 
 
 def _literal(text: str, otherwise: Any) -> Any:

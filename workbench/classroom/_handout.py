@@ -5,6 +5,7 @@ import hashlib
 import os
 import re
 import shutil
+from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -33,9 +34,18 @@ DRAFT = ".unfinished-class"
 KEY_COLUMNS = ("student", "folder", "method", "question", "file", "answer")
 MARKS_COLUMNS = ("marks", "out_of", "problem", "marked")
 
-_WHOLE_NAMES = ("student", "student_name", "studentname", "full_name", "fullname")
+_WHOLE_NAMES = (
+    "student",
+    "student_name",
+    "studentname",
+    "full_name",
+    "fullname",
+    "students",
+    "names",
+)
 _FIRST_NAMES = ("first_name", "firstname", "first", "given_name", "given_names", "forename")
 _LAST_NAMES = ("last_name", "lastname", "last", "family_name", "surname")
+_ID = re.compile(r"(.*_)?(id|number|no|nr|e_?mail(_address)?|user_?name|login)\.?|matri\w*")
 _RESERVED = re.compile(r"(?i)^(con|prn|aux|nul|(com|lpt)[\d¹²³]|conin\$|conout\$)(?= *(\.|$))")
 
 
@@ -125,10 +135,18 @@ def _students(roster: Path, encoding: str | None, taken: list[str]) -> dict[str,
         if title and [at] != parts:
             title = f"roster {title}" if headings[at] in taken or key_of(title) in taken else title
             titles[f"{title} {at + 1}" if title in titles else title] = at
+    ids = [at for at, name in enumerate(headings) if _ID.fullmatch(name)]
+    listed = []
+    for _, cells in sheet.body():
+        name = " ".join(cells[at] for at in parts).strip()
+        number_of = next(filter(None, (cells[at] for at in ids)), "")
+        if (name or number_of) and name.lower() != "points possible":  # a row of Canvas's own
+            listed.append((name or number_of, number_of, cells))
+    namesakes = Counter(name.casefold() for name, _, _ in listed)
     rows = [
-        {"student": name} | {title: cells[at] for title, at in titles.items()}
-        for _, cells in sheet.body()
-        if (name := " ".join(cells[at] for at in parts).strip())
+        {"student": f"{name} ({own})" if own and namesakes[name.casefold()] > 1 else name}
+        | {title: cells[at] for title, at in titles.items()}
+        for name, own, cells in listed
     ]
     if not 0 < len(rows) <= MAX_STUDENTS:
         raise WorkbenchError(f"{roster} lists {len(rows)} students; list 1 to {MAX_STUDENTS}.")

@@ -3,17 +3,21 @@
 import os
 import re
 import sys
+import time
 import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
 
-from workbench.classroom._answers import LOG, Attempt, Notebook, read_notebook
+from workbench.classroom._answers import LOG, MAX_BYTES, Attempt, Notebook, read_notebook
 from workbench.classroom._handout import KEY_COLUMNS, NOTEBOOK
 from workbench.classroom._labs import LABS, Question
 from workbench.errors import WorkbenchError, check_choice
@@ -34,11 +38,29 @@ class Student:
     details: dict[str, str]  # the roster's other columns
     key: dict[str, str] = field(default_factory=dict)
     solution: Notebook | None = None
+    work: dict[str, Notebook] = field(default_factory=dict)  # by where each was found
+    problems: list[str] = field(default_factory=list)
 
-    def answers_in(self, notebook: Notebook) -> dict[str, Any]:
-        """Return the answer that counts for each question that the notebook answers."""
-        asked, found = LABS[self.lab].asked, notebook.attempts
-        return {q: _final(found[q], asked[q], self.key[q]).value for q in self.key if q in found}
+    def attempts(self, question: str) -> dict[Attempt, str]:
+        """Return every answer to a question, with the notebook that has it."""
+        saved = {name: notebook.saved for name, notebook in self.work.items()}
+        found = {}
+        for name, notebook in self.work.items():
+            # Copying a folder gives its files times within a minute, which then say nothing.
+            order = saved[name] > max(saved.values()) - 60, -name.count("/"), _is_lab(notebook)
+            for attempt in notebook.attempts.get(question, ()):
+                when, *rest = attempt.rank
+                found[attempt._replace(rank=(when, *order, saved[name], *rest))] = name
+        return found
+
+    def finals(self) -> dict[str, Attempt]:
+        """Return the answer that counts for each question that has one."""
+        asked = LABS[self.lab].asked
+        return {
+            name: _final(list(attempts), asked[name], right)
+            for name, right in self.key.items()
+            if (attempts := self.attempts(name))
+        }
 
     def earned(self, answers: Mapping[str, Any]) -> dict[str, int]:
         """Return the mark for each question."""
@@ -50,28 +72,28 @@ def mark_class(folder: str | os.PathLike[str]) -> pd.DataFrame:
     """Write `marks.csv` and `feedback/NAME.txt`, and return the marks, one for each question."""
     root = Path(folder)
     students = _students(root)
-    handed_in = {_plain(path.name): path for path in root.glob("students/[!.]*")}
-    folders = {s.folder: handed_in.pop(_plain(s.folder), None) for s in students}
-    beside = _by_student(handed_in.values(), students)
+    with TemporaryDirectory() as scratch:
+        _collect(root, students, Path(scratch))
     outputs, marks = Outputs(root, "class"), []
     for student in students:
-        notebook, problems = _submission(folders[student.folder], student, students)
-        problems += [
-            f"{path.name} lies beside the folder; unpack or move it there to be marked."
-            for path in beside[student.folder]
-        ]
-        answers = student.answers_in(notebook) if notebook else {}
+        finals = student.finals()
+        answers = {question: attempt.value for question, attempt in finals.items()}
         earned, asked = student.earned(answers), LABS[student.lab].asked
-        marked = notebook.path.relative_to(root / "students").as_posix() if notebook else ""
+        whole = [
+            name
+            for name, notebook in student.work.items()
+            if all(a in [b.value for b in notebook.attempts.get(q, ())] for q, a in answers.items())
+        ]
+        sources = sorted({student.attempts(q)[attempt] for q, attempt in finals.items()})
+        sources = whole[:1] if whole and len(sources) > 1 else sources
+        problems = student.problems + _warnings(student, finals)
         total = {"marks": sum(earned.values()), "out_of": len(earned)}
-        notes = {"problem": " ".join(problems), "marked": marked.partition("/")[2]}
+        notes = {"problem": " ".join(problems), "marked": ", ".join(sources)}
         marks.append({"student": student.name} | student.details | total | notes | earned)
         lines = [f"{student.name}: {total['marks']} of {total['out_of']}"]
-        lines.append(f"Marked from {notes['marked']}." if notebook else "No notebook was marked.")
+        lines.append(f"Marked from {notes['marked']}." if sources else "No notebook was marked.")
         lines += [f"{q}: {_comment(asked[q], answers.get(q), a)}" for q, a in student.key.items()]
         outputs.write(f"feedback/{student.folder}.txt", "\n".join(lines) + "\n")
-    for stray in beside[""]:
-        print(f"{stray} is in no row of key.csv; rename it to be marked.", file=sys.stderr)
     table = pd.DataFrame(marks)
     outputs.write("marks.csv", as_csv(table))
     return table
@@ -114,55 +136,105 @@ def _students(root: Path) -> list[Student]:
     return list(students.values())
 
 
-def _by_student(strays: Iterable[Path], students: list[Student]) -> dict[str, list[Path]]:
-    """Give each stray file to the student with the longest name that it holds, or else to ""."""
+def _collect(root: Path, students: list[Student], scratch: Path) -> None:
+    """Give each notebook under the class's folder to the student whose stamp it bears.
 
-    def words(name: str) -> str:
-        return " ".join(["", *re.findall(r"[^\W_]+", _plain(name)), ""])
-
-    names = {student.folder: words(student.folder) for student in students}
-    found = defaultdict(list)
-    for path in sorted(strays):
-        title = words(path.name)
-        owners = [folder for folder, name in names.items() if name.strip() and name in title]
-        found[max(owners, key=len) if owners and path.is_file() else ""].append(path)
-    return found
-
-
-def _submission(
-    folder: Path | None, student: Student, everyone: list[Student]
-) -> tuple[Notebook | None, list[str]]:
-    """Return the notebook to mark, and whatever the instructor should look into."""
-    if not folder:
-        return None, ["No folder of this name was handed in."]
-    answered, problems = {}, []
-    for path in sorted(folder.rglob("*")):
-        inside = path.relative_to(folder)
-        if any(part.startswith((".", "__MACOSX")) for part in inside.parts) or not path.is_file():
+    One with no stamp goes by the name in its path. One that lies under a classmate's name counts
+    only if its owner has no other answers, since it may be a copy that was changed.
+    """
+    stamps = {_plain(s.solution.student if s.solution else s.name): s for s in students}
+    stamps |= {_plain(student.name): student for student in students}
+    own: list[tuple[Student, str, Notebook]] = []
+    elsewhere, foreign = [], set()
+    for place, path in _handed_in(root, scratch):
+        named = _named_in(place, students)
+        shown = place.removeprefix("students/")
+        shown = shown.removeprefix(f"{named.folder}/") if named else shown
+        try:
+            if ".ipynb" not in path.name.lower():
+                raise WorkbenchError(f"{shown} was not opened; unpack it to have it marked.")
+            notebook = read_notebook(path)
+        except WorkbenchError as error:
+            if named:
+                named.problems.append(str(error))
+            else:
+                _tell(f"{place}: {error}")
             continue
-        name = inside.as_posix()
-        if path.suffix.lower() in ARCHIVES:
-            problems.append(f"{name} was not opened; unpack it to have it marked.")
-        elif ".ipynb" in path.name.lower():
-            try:
-                notebook = read_notebook(path)
-            except WorkbenchError as error:
-                problems.append(str(error))
-                continue
-            if objection := _objection(notebook, student, everyone):
-                problems.append(f"{name} {objection}, and does not count.")
-            elif student.answers_in(notebook):
-                answered[name] = notebook
-    if not answered:
-        return None, problems or ["No notebook in the folder has an answer."]
-    answers = {name: student.answers_in(notebook) for name, notebook in answered.items()}
-    chosen = _latest(answered, answers)
-    earned = student.earned(answers[chosen])
-    for name, others in answers.items():
-        if student.earned(others) != earned and not others.items() <= answers[chosen].items():
-            worth = sum(student.earned(others).values())
-            problems.append(f"{name} disagrees with {chosen}, and would earn {worth}.")
-    return answered[chosen], problems + _warnings(answered[chosen], student)
+        stamped = stamps.get(_plain(notebook.student)) if not notebook.is_solution else None
+        if not (student := named or stamped):
+            _tell(f"{place} is in no row of key.csv; rename it to be marked.")
+        elif objection := _objection(notebook, student, students):
+            student.problems.append(f"{shown} {objection}, and does not count.")
+            foreign.add(path.parent)
+            if stamped and not _objection(notebook, stamped, students):
+                elsewhere.append((stamped, place.removeprefix("students/"), notebook))
+        else:
+            own.append((student, shown, notebook))
+    for path in root.glob("students/[!._]*"):
+        if not (_named_in(path.name, students) or path.is_file() or any(path.rglob("*.ipynb*"))):
+            _tell(f"{path} is in no row of key.csv, and holds no notebook.")
+    owners = Counter(folder for folder, _ in {(n.path.parent, s.folder) for s, _, n in own})
+    for student, shown, notebook in own:
+        # The log beside one student's notebooks is all theirs, saved in a notebook or not.
+        if notebook.path.parent not in foreign and owners[notebook.path.parent] == 1:
+            both = {
+                q: notebook.attempts.get(q, []) + notebook.unsaved.get(q, []) for q in student.key
+            }
+            notebook = replace(notebook, attempts=both)
+        student.work[shown] = notebook
+    for student, shown, notebook in elsewhere:
+        if not student.finals() and notebook.attempts:
+            student.work[shown] = notebook
+            student.problems.append(f"{shown} lies under a classmate's name, and was marked.")
+
+
+def _tell(words: str) -> None:
+    print(words, file=sys.stderr)
+
+
+def _handed_in(root: Path, scratch: Path) -> Iterator[tuple[str, Path]]:
+    """Yield where each notebook lies and its file, and any archive that cannot be opened."""
+    for number, path in enumerate(sorted(root.rglob("*"))):
+        place = path.relative_to(root).as_posix()
+        if re.search(r"^(solutions|feedback)/|(^|/)(\.|__MACOSX)", place) or not path.is_file():
+            continue
+        if path.suffix.lower() == ".zip" and _unpack(path, inside := scratch / str(number)):
+            found = _handed_in(inside, scratch / f"{number} inside")
+            yield from ((f"{place}/{name}", file) for name, file in found)
+        elif path.suffix.lower() in ARCHIVES or ".ipynb" in path.name.lower():
+            yield place, path
+
+
+def _unpack(path: Path, folder: Path) -> bool:
+    """Take the notebooks and logs out of an archive, and return whether that could be done."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            # A site's download may hold each student's own archive, but none goes deeper.
+            kinds = r"(?i)\.(ipynb|jsonl)" + (
+                "" if folder.parent.name.endswith(" inside") else r"|\.zip$"
+            )
+            wanted = [member for member in archive.infolist() if re.search(kinds, member.filename)]
+            if sum(member.file_size for member in wanted) > 10 * MAX_BYTES:
+                return False
+            for member in wanted:
+                saved = time.mktime((*member.date_time, 0, 0, -1))
+                os.utime(archive.extract(member, folder), (saved, saved))
+    except (OSError, zipfile.BadZipFile, RuntimeError, zlib.error):
+        return False
+    return bool(wanted)
+
+
+def _named_in(place: str, students: list[Student]) -> Student | None:
+    """Return the student with the longest name whose words are all in a path, in any order."""
+    words = set(re.findall(r"[^\W_]+", _plain(place)))
+    parts = set(map(_plain, place.split("/")))
+
+    def fit(student: Student) -> tuple[bool, int]:
+        own = set(re.findall(r"[^\W_]+", _plain(student.folder)))
+        return _plain(student.folder) in parts, len(student.folder) * bool(own and own <= words)
+
+    best = max(students, key=fit)
+    return best if any(fit(best)) else None
 
 
 def _objection(notebook: Notebook, student: Student, everyone: list[Student]) -> str:
@@ -191,24 +263,6 @@ def _is_lab(notebook: Notebook) -> bool:
     return notebook.path.name == NOTEBOOK
 
 
-def _latest(notebooks: Mapping[str, Notebook], answers: Mapping[str, Mapping[str, Any]]) -> str:
-    """Choose the notebook that was handed out, unless the work plainly went on in another.
-
-    It did if another holds the same answers and more, or over twice as many. Copying a folder
-    resets the times of its files, so those only break a tie.
-    """
-    most = max(map(len, answers.values()))
-
-    def rank(name: str) -> tuple[float, ...]:
-        mine = answers[name]
-        outgrown = any(mine.items() < others.items() for others in answers.values())
-        left = outgrown or 2 * len(mine) < most
-        saved = notebooks[name].path.stat().st_mtime
-        return not left, -name.count("/"), _is_lab(notebooks[name]), len(mine), saved
-
-    return max(notebooks, key=rank)
-
-
 def _final(attempts: list[Attempt], question: Question, right: str) -> Attempt:
     """Return the answer that the student last saw accepted; or else one typed and never run."""
 
@@ -220,18 +274,24 @@ def _final(attempts: list[Attempt], question: Question, right: str) -> Attempt:
     return max(attempts, key=rank)
 
 
-def _warnings(notebook: Notebook, student: Student) -> list[str]:
-    """Say where the notebook that is marked may not give what its student meant."""
+def _warnings(student: Student, finals: Mapping[str, Attempt]) -> list[str]:
+    """Say where the marks may not be what the student meant, or earned."""
     warnings, solution = [], student.solution
-    if _is_unstamped_copy(notebook, solution):
-        warnings.append(f"{notebook.path.name} has the solution's answers to the letter.")
-    if solution and notebook.given not in (None, solution.given):
-        warnings.append(f"{notebook.path.name} has other numbers in `given` than were handed out.")
-    for name, right in student.key.items():
-        question, attempts = LABS[student.lab].asked[name], notebook.attempts.get(name)
-        if not attempts:
-            continue
-        final = _final(attempts, question, right)
+    if not (student.work or student.problems):
+        return ["No folder or notebook of theirs was handed in."]
+    if not (finals or student.problems):
+        warnings.append("No notebook of theirs has an answer.")
+    for name, notebook in student.work.items():
+        if _is_unstamped_copy(notebook, solution):
+            warnings.append(f"{name} has the solution's answers to the letter.")
+        if solution and notebook.given not in (None, solution.given):
+            warnings.append(f"{name} has other numbers in `given` than were handed out.")
+    for name, final in finals.items():
+        question, attempts, right = (
+            LABS[student.lab].asked[name],
+            student.attempts(name),
+            student.key[name],
+        )
         if question.matches(final.value, right):
             continue
         if any(question.matches(attempt.value, right) for attempt in attempts):

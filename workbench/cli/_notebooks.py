@@ -92,7 +92,9 @@ def report(args: Namespace) -> None:
     parameters = dict(args.parameter) | {name: path for name, path in paths.items() if path}
     shared = {"parameters": parameters, "opening": _options.opening(args), "code": args.code}
     if args.sweep:
-        grid = {name: values.split(",") for name, values in args.sweep}
+        grid: dict[str, list[str]] = {}
+        for name, values in args.sweep:
+            grid[name] = list(dict.fromkeys([*grid.get(name, ()), *values.split(",")]))
         print(sweep(args.names, args.out, grid, **shared))
     else:
         print(write_reports(args.names, args.out, **shared))

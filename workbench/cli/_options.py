@@ -37,16 +37,19 @@ def add_opening(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--time", metavar="WHEN", help='when, as in "2026-03-02 09:00"')
     group.add_argument(
         "--channel",
-        type=pair,
+        type=lambda text: pair(text if "=" in text else f"={text}"),
         action="append",
         default=[],
-        metavar="ROLE=NAME",
-        help="the channel, by name or number from 1, that has a role such as current",
+        metavar="[ROLE=]NAME",
+        help="a channel to use, by name, pattern or number from 1, with any role such as current",
     )
     group.add_argument(
         "--span", type=float, nargs=2, metavar=("FROM", "TO"), help="the seconds to use"
     )
     group.add_argument("--columns", metavar="NAMES", help="names for the columns: time,Ia,Ib")
+    group.add_argument(
+        "--resample", type=positive, metavar="HZ", help="bring files to this rate, even uneven ones"
+    )
     group.add_argument("--encoding", metavar="NAME", help="such as cp1250, if names are garbled")
 
 
@@ -55,7 +58,18 @@ def opening(args: argparse.Namespace) -> dict[str, Any]:
     channels: dict[str, list[str]] = {}
     for role, name in args.channel:
         channels.setdefault(role.lower(), []).append(name)
-    names = ("rate", "speed", "poles", "machine", "point", "time", "span", "columns", "encoding")
+    names = (
+        "rate",
+        "speed",
+        "poles",
+        "machine",
+        "point",
+        "time",
+        "span",
+        "columns",
+        "encoding",
+        "resample",
+    )
     given = {name: getattr(args, name) for name in names}
     return {name: value for name, value in (given | {"channels": channels}).items() if value}
 

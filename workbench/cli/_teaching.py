@@ -5,13 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from workbench.cli import _options
+from workbench.methods import NAMES
 
 
 def add_commands(commands: Any) -> None:
     group = commands.add_parser("class", help="Set up or mark a teaching lab.")
     steps = group.add_subparsers(title="steps", metavar="STEP", required=True)
     parser = _options.add_command(steps, "new", new)
-    _options.add_method(parser)
+    labs = [name for name in NAMES if name != "bearings"]  # There is one for each paper.
+    parser.add_argument("method", choices=labs, metavar="LAB", help=", ".join(labs))
     parser.add_argument("--roster", required=True, metavar="FILE", help="has the students' names")
     parser.add_argument(
         "--seed", type=_options.seed, required=True, metavar="N", help="keep it from the students"

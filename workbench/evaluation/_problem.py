@@ -67,7 +67,7 @@ def pose(
     chosen = list(features or (name for name in offered if tables[0][name].notna().any()))
     truth = _truth(whole[target], task).infer_objects()
     lacking = _lacking(whole[chosen], files_of(whole), truth if task != "number" else None)
-    if lacking and (features or 2 * len(lacking) > len(chosen)):
+    if 2 * len(lacking) > len(chosen):
         raise WorkbenchError(
             f"Whole files lack {listed(lacking, 3)}, so the columns would tell the files apart. "
             "Choose like channels in all, as in channels=1, or name them with columns=."

@@ -12,7 +12,7 @@ import pandas as pd
 from workbench.errors import WorkbenchError, check_choice, listed
 from workbench.evaluation import _estimators
 from workbench.evaluation._problem import FAULTY
-from workbench.evaluation.counts import confusion
+from workbench.evaluation.counts import confusion, is_right
 from workbench.verdicts import CANNOT_TELL, HEALTHY
 
 __all__ = ["Evaluation"]
@@ -130,7 +130,8 @@ class Evaluation:
     @property
     def chance(self) -> float:
         """The accuracy of always naming the commonest true class."""
-        return float(self.predictions["truth"].value_counts(normalize=True).max())
+        first = self.predictions["contender"] == next(iter(self.predictions["contender"]), "")
+        return float(self.predictions["truth"][first].value_counts(normalize=True).max())
 
     def of(self, contender: str) -> pd.DataFrame:
         """Return one contender's predictions, indexed by the feature table's rows."""
@@ -143,6 +144,19 @@ class Evaluation:
         unscored = {name: why for name, why in self.unscored.items() if name in contenders}
         calls = {name: self.calls[name] for name in contenders}
         return replace(self, predictions=rows, calls=calls, unscored=unscored)
+
+    def beside(self, name: str, truth: pd.Series, predicted: Any) -> "Evaluation":
+        """Return it with one more contender, from its predictions for rows that it has not met."""
+        rows = pd.DataFrame({"truth": truth, "predicted": np.asarray(predicted)}).rename_axis("row")
+        rows = rows[truth.notna() & (truth != "")].reset_index()
+        if truth.dtype.kind == "f":
+            rows = rows.set_axis(["row", "reading", "estimate"], axis="columns")
+        else:
+            rows["right"] = is_right(rows["truth"], rows["predicted"])
+        rows = pd.concat([self.predictions, rows.assign(contender=name, seed=0, fold=0)])
+        splits = {**self.splits, name: "the rows that the steps above hold out"}
+        calls = {**self.calls, name: ""}
+        return replace(self, predictions=rows.reset_index(drop=True), calls=calls, splits=splits)
 
     def confusion(self, contender: str) -> pd.DataFrame:
         """Return the count and share of each true class's rows that get each prediction."""
@@ -191,8 +205,10 @@ class Evaluation:
         check_choice("measure", name, scores)
         spread = scores.get(f"{name}_spread", scores["spread"])
         rows = self._tests.assign(mean=scores[name], spread=spread)
-        figure = results.sweep_lines(rows.rename(columns={"model": "score"}), ["test"], "")
-        return figure.opts(xlabel="Tested on", ylabel=name.capitalize().replace("_", " "))
+        figure = results.sweep_lines(
+            rows.rename(columns={"model": "score"}), ["test"], "", name.capitalize()
+        )
+        return figure.opts(xlabel="Tested on")
 
     def plot_map(self, kind: str = "t-SNE") -> Any:
         """Draw the tested rows' features in two dimensions, by "t-SNE" or "PCA"."""

@@ -30,6 +30,7 @@ _FORMATS = (
     ("NumPy", "_arrays.read_npz", rb"PK\x03\x04.{26}[^/]*?\.npy", ".npz"),
     ("spreadsheet", "_text.read_workbook", rb"PK\x03\x04|\xd0\xcf\x11\xe0", ".xlsx .xlsm .ods"),
     ("MATLAB", "_arrays.read_matlab", rb"MATLAB \d\.\d MAT", ".mat"),
+    ("HDF5", "_arrays.read_hdf5", rb"\x89HDF", ".h5 .hdf5"),
     ("TDMS", "_instruments.read_tdms", rb"TDSm", ".tdms"),
     ("WAV", "_instruments.read_wav", rb"(RIFF|RIFX|RF64)....WAVE|fLaC", ".wav .flac"),
     ("UFF", "_instruments.read_uff", rb"    -1 *\r?\n +(58|151|164)b?\s", ".uff .unv .uff58"),
@@ -53,6 +54,7 @@ def read(
     holding: Collection[str] = (),
     columns: Sequence[str] = (),
     encoding: str | None = None,
+    resample: float | None = None,
 ) -> Recording:
     """Open a file, a NumPy array, or a pandas table or series as a recording.
 
@@ -70,9 +72,12 @@ def read(
         A name such as "Ia [A]" for every column, or for every column but time and counters.
     encoding
         Such as "cp1250", for a text that is not in UTF-8 and whose names come out garbled.
+    resample
+        A rate in Hz to bring it to. Rows at uneven times are first joined by straight lines.
     """
-    if rate is not None:
-        check_rate(rate)
+    for given in (rate, resample):
+        if given is not None:
+            check_rate(given)
     check_encoding(encoding)
     on_disk = isinstance(source, str | os.PathLike)
     origin = os.fspath(source) if on_disk else f"the {type(source).__name__}"
@@ -83,7 +88,10 @@ def read(
                 source = stack.enter_context(unpacked(_sole_file(Path(source).expanduser())))
                 kind, reader = _file_reader(source, encoding)
         with naming(origin, kind), np.errstate(all="ignore"):
-            return _chosen(reader(source), rate and float(rate), origin, holding, columns)
+            found = _chosen(
+                reader(source), rate and float(rate), origin, holding, columns, resample
+            )
+    return found.resample(resample) if resample and resample != found.rate else found
 
 
 def check_encoding(encoding: str | None) -> None:
@@ -147,6 +155,7 @@ def _chosen(
     origin: str,
     holding: Collection[str],
     columns: Sequence[str],
+    resample: float | None,
 ) -> Recording:
     """Return the longest set of channels, or the one that the user means, and name the rest."""
     if isinstance(found, Recording):
@@ -188,7 +197,7 @@ def _chosen(
         for name in table.channels
     ]
     names = [titled(best, n) if titled(best, n).casefold() in wanted else n for n in best.names]
-    recording = renamed(to_recording(replace(best, names=names), rate, origin), columns)
+    recording = renamed(to_recording(replace(best, names=names), rate, origin, resample), columns)
     if not (others := list(dict.fromkeys(others))):
         return recording
     note = f"Part of the file was not read: {listed(others, MOST_NAMED)}."

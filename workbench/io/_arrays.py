@@ -3,7 +3,7 @@
 import math
 import re
 import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from workbench.errors import listed
 from workbench.io import _cells
 from workbench.io._cells import EPOCH, number, read_clock
 from workbench.io._columns import (
@@ -19,6 +20,7 @@ from workbench.io._columns import (
     UNIT_KEYS,
     Notes,
     Stated,
+    looks_like_time,
     may_be_channel,
     stated_for,
     stated_rate,
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MOST_CHANNELS = 1024  # a matrix with more in both directions is an image or a spectrogram
+MOST_SETTINGS = 16  # So few numbers, deep in a struct, are settings and no samples.
 
 # Fields under which loggers and Simulink keep a signal's samples, beside its name.
 _SAMPLES = ("data", "values")
@@ -194,6 +197,24 @@ def read_matlab(path: Path) -> list[Table]:
     return _from_variables("mat73" if modern else "mat5", variables)
 
 
+def read_hdf5(path: Path) -> list[Table]:
+    """Read the datasets of a plain HDF5 file as MATLAB's variables, with attributes as notes."""
+    import h5py
+
+    def unpacked(name: str, node: Any) -> Any:
+        inner = node.items() if isinstance(node, h5py.Group) else ()
+        found = {key: unpacked(key, each) for key, each in inner if key[0] != "#"}
+        notes = {key: np.asarray(value) for key, value in node.attrs.items() if np.size(value) == 1}
+        notes = {key: x.astype(str) if x.dtype.kind in "SO" else x for key, x in notes.items()}
+        if not isinstance(node, h5py.Dataset):
+            return found | notes
+        return {name: np.asarray(node[()])} | notes if notes else np.asarray(node[()])
+
+    check_declared(sum(_hdf5_sizes(path)), path.stat().st_size)
+    with h5py.File(path, "r") as file:
+        return _from_variables("hdf5", unpacked("", file))
+
+
 def _with_objects(path: Path, modern: bool) -> dict[str, Any]:
     import pandas as pd
 
@@ -226,15 +247,25 @@ def _from_variables(format: str, variables: dict[str, Any]) -> list[Table]:
         if hasattr(value, "columns"):
             tables += [replace(table, title=name) for table in from_frame(value, format)]
         elif not isinstance(value, np.ndarray):
-            tables.append(unread([name]))
-        elif value.size > 1:
+            tables.append(unread([f"{name} ({getattr(value, 'classname', type(value).__name__)})"]))
+        elif value.size > 1 and not (value.size <= MOST_SETTINGS and name.count(".") > 2):
             arrays[name] = value
-        elif value.size:
+        elif value.size == 1:
             scalars[name] = str(value.item())
     # A lone matrix is read as a text table with no header is, so its first column may be time.
     lone = len(arrays) == 1 and next(iter(arrays.values())).squeeze().ndim == 2
+    # Samples with no name that rise evenly, beside others as many, are their times.
+    sizes = Counter(array.size for array in arrays.values())
+    timed = {
+        name
+        for name, x in arrays.items()
+        if name.rpartition(".")[2].lower() in _SAMPLES and sizes[x.size] > 1 and x.dtype.kind == "f"
+        if x.squeeze().ndim == 1 and looks_like_time(x.ravel()) and (x % 1).any()
+    }
     # A field goes by its own name where no other has it.
-    short = len({name.rpartition(".")[2] for name in arrays}) == len(arrays)
+    short = len({name.rpartition(".")[2] for name in arrays.keys() - timed}) == len(arrays) - len(
+        timed
+    )
     holders = {name.rpartition(".")[0] for name in arrays}
     signals = []
     for name, array in arrays.items():
@@ -243,18 +274,24 @@ def _from_variables(format: str, variables: dict[str, Any]) -> list[Table]:
             (found for found in map(stated_rate, scopes) if found.source), Stated(source="")
         )
         units = [unit for notes in scopes if (unit := stated_for(notes, UNIT_KEYS, [1])[0])]
-        field = name.rpartition(".")[2]
+        field = "time" if name in timed else name.rpartition(".")[2]
         unit = units[0] if units and field != "t" and may_be_channel(field) and not lone else ""
         signals += [
             signal._replace(unit=unit, stated=stated._replace(sure=False))
-            for signal in signals_in("" if lone else field if short else name, array)
+            for signal in signals_in(
+                "" if lone else field if short or name in timed else name, array
+            )
         ]
     notes = [[name.rpartition(".")[2], text] for name, text in scalars.items()] if lone else []
     speeds = {number(text, ".") for name, text in scalars.items() if name.lower().endswith("rpm")}
     speed = speeds.pop() if len(speeds) == 1 else None
     tables += tables_of(format, signals, notes=notes, speed=speed)
     if not any(table.values.size for table in tables):
-        raise Unreadable("holds no numeric vector, matrix or table; save the samples as one.")
+        held = listed([name for table in tables for name in table.names], 3)
+        only = f", only {held}" if held else ""
+        raise Unreadable(
+            f"holds no numeric vector, matrix or table{only}; save the samples as one."
+        )
     return tables
 
 
@@ -281,6 +318,21 @@ def _spaced(name: str) -> str:
     return re.sub("(?<=[a-z])(?=[A-Z])|_", " ", name.rpartition(".")[2])
 
 
+def _series(name: str, own: dict[str, Any]) -> dict[str, Any]:
+    """Return a MATLAB timeseries as a struct. An even one keeps only its step."""
+    times, data = (getattr(own.get(key), "properties", {}) for key in ("TimeInfo", "DataInfo"))
+
+    def text(value: Any) -> str:
+        return "".join(map(str, np.ravel("" if value is None else value)))
+
+    unit, label = text(times.get("Units")) or "s", text(own.get("Name"))
+    fields = {label if label not in ("", "unnamed") else name.rpartition(".")[2]: own.get("Data_")}
+    fields["units"] = np.array(text(data.get("Units")))
+    stamps = max(own.get("Time_", []), times.get("Time_", []), key=np.size)
+    step = {"time step": np.array(f"{text(times.get('Increment_'))} {unit}")}
+    return fields | ({f"time [{unit}]": stamps} if np.size(stamps) > 1 else step)
+
+
 def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     if (
         isinstance(value, np.ndarray) and value.dtype.kind in "OV" and value.dtype.hasobject
@@ -288,6 +340,8 @@ def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
         for at, inner in enumerate(value.T.flat, 1):
             fields = {key: inner[key] for key in value.dtype.names or ()}
             yield from _leaves(f"{name} {at}" if value.size > 1 else name, fields or inner)
+    elif getattr(value, "classname", "") == "timeseries":
+        yield from _leaves(name, _series(name, value.properties))
     elif isinstance(value, dict):
         labels = [np.ravel(x) for key, x in value.items() if key.lower() in ("name", "label")]
         label = next((x.item() for x in labels if x.size == 1 and x.dtype.kind in "UT"), "")

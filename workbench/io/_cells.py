@@ -37,6 +37,9 @@ CODE_PAGES = ("cp1250", "cp1251", "cp1252", "cp932", "cp949", "gb18030", "big5")
 _NOT_WESTERN = re.compile(
     rb"[\x80-\xff]{3}|[\x81\x83\x8d\x8f\x90\x9d]|[\x8c\x9f\xa3\xaf\xb3\xb9][a-z]|\xf8[\xe1\xed]"
 )
+BINARY = (
+    "holds binary data of no known format; export it as CSV or another format that workbench reads."
+)
 SPACES = " "  # As a separator, this stands for any run of white space.
 SEPARATORS = (";", "\t", "|", ",")
 COMMENT_MARKS = ("#", "%", "//", "```")
@@ -190,10 +193,7 @@ def encoding_of(data: bytes, given: str | None = None) -> str:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "utf-16"
     if len(re.findall(rb"[\0-\x08\x0e-\x1a]", data[:4000].rstrip(b"\0"))) > 20:
-        raise Unreadable(
-            "holds binary data of no known format; export it as CSV or another format "
-            "that workbench reads."
-        )
+        raise Unreadable(BINARY)
     with suppress(UnicodeDecodeError):
         codecs.utf_8_decode(data)  # which lets the last character be unfinished
         return "utf-8-sig"
@@ -218,6 +218,8 @@ def split(line: str, separator: str) -> list[str]:
 def is_comment(line: str) -> bool:
     """Whether the line opens with a comment mark, and not with a cell such as #N/A or #12."""
     line = line.lstrip().lower()
+    if re.fullmatch(r";[^;]*[a-z]{2}[^;]*[ ,][^;]*", line):  # and no row whose first cell is empty
+        return kind_of(line[1:].strip()) == TEXT
     return line.startswith(COMMENT_MARKS) and not (
         line.startswith(_ERRORS) or re.match(r"#\d+[,;\t]", line)
     )

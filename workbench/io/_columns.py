@@ -23,7 +23,7 @@ _LONG_PREFIXES = {"nano": "n", "micro": "u", "mikro": "u", "milli": "m"}
 _LONG_UNITS = {"min(ute)?s?": 60.0, "h|hrs?|hours?": 3600.0, "d|days?": 86_400.0}
 
 # Ways to state a rate or a step, surest first. The short ones could name something else.
-_ALONE = r"(?:^|(?<=[,;] ))"
+_ALONE = r"(?:^|(?<=[,;:] ))"
 _STATED = (
     r"(sampl(e|ing)|scan|acquisition) ?(rate|freq(uency)?)|samples per second|abtast(rate|frequenz)"
     r"|fr[ée]quence d.[ée]chantillonnage",
@@ -48,6 +48,7 @@ CLOCK_UNIT = "clock"  # marks a column of seconds that were read from dates and 
 UNKNOWN_UNIT = "?"  # marks a column of times that only a stated rate can put into seconds
 SAME_RATE = 2e-3  # A step that is written with three digits gives the rate to this share.
 PROBED_ROWS = 1000
+SURE_ROWS = 50  # No sensor rises evenly through this many rows by chance.
 MOSTLY = 0.9  # This share of the steps must agree, which leaves room for gaps and restarts.
 
 _TIME_WORD = r"time|zeit|temps|tiempo|tempo|tijd|czas|čas|zaman|時間|时间|時刻|시간|время"
@@ -56,7 +57,7 @@ TIME_NAME = re.compile(
     r"|seconds?|secs?|x value"
 )
 _MAYBE_TIME = re.compile(
-    rf".*({_TIME_WORD}).*|t|ts|tout|elapsed|date|datum|epoch|millis|micros"
+    rf".*({_TIME_WORD}|elapsed|stamp|clock|epoch|millis|micros).*|t|ts|tout|date|datum|ticks?"
     r"|[mun]s (today|since).*"
 )
 _TIME_AND_UNIT = re.compile(
@@ -66,8 +67,8 @@ _TIME_AND_UNIT = re.compile(
 )
 _UNNAMED = re.compile(r"|x|x axis|unnamed: \d+")
 _COUNTER = re.compile(
-    r"(sample|row|record|scan|point|data|line)s? ?(no|nr|number|num|index|id|#)?|#|n|no|nr|number"
-    r"|k|i|id|idx|index|seq|sequence|count(er)?|level 0"
+    r"(sample|row|record|scan|point|data|line|packet|frame)s? ?(no|nr|number|num|index|id|#)?|#"
+    r"|n|no|nr|number|k|i|id|(.* )?(idx|index|seq|sequence|count(er)?|cnt)|level 0"
 )
 STATUS_NAME = re.compile(
     r"(.* )?(status|state|events?|markers?|flags?|label|class|comments?|notes?|remarks?|messages?"
@@ -127,9 +128,10 @@ def stated_start(notes: Notes) -> datetime | None:
     """Return the start that the notes give, in one piece or as a date and a time."""
     said = {}
     for row in notes:
-        key, rest = row[0].strip("#%: ").lower(), row[1:]
+        key, rest = row[0].strip("#%;: ").lower(), row[1:]
         if rest and _START.fullmatch(key) and is_clock(rest[0]):
-            said["date" if key.endswith("date") else "time"] = rest[0]
+            apart = len(rest) > 1 and ":" not in rest[0] and ":" in rest[1] and is_clock(rest[1])
+            said["date" if key.endswith("date") else "time"] = " ".join(rest[: 1 + apart])
     with suppress(Unreadable):
         if said and (clock := read_clock([" ".join(said[key] for key in sorted(said))])).origin:
             return clock.origin + timedelta(seconds=clock.seconds[0])
@@ -192,7 +194,10 @@ def heading(name: str, unit: str) -> tuple[str, str]:
 
 
 def sort_columns(values: np.ndarray, headings: list[tuple[str, str]]) -> Columns:
-    """Sort the columns by their names, their units and how their values run."""
+    """Sort the columns by their names, their units and how their values run.
+
+    A column of times in no known unit is marked so in its heading.
+    """
     found = Columns([], [], [], [])
     for column, (name, unit) in enumerate(headings):
         key = spaced_name(name)
@@ -207,9 +212,16 @@ def sort_columns(values: np.ndarray, headings: list[tuple[str, str]]) -> Columns
         timed = unit == CLOCK_UNIT or TIME_NAME.fullmatch(key) or running
         if re.fullmatch(r"t\d|.+\.t", name) and not timed and (not unit or seconds_in(unit)):
             timed = looks_like_time(x)  # it may also be a temperature
+        anywhere = not key and unnamed and len(x) >= SURE_ROWS
         if unnamed and not unit:
             timed = _is_axis(x, values[found.axes[:1], : len(x)], leading)
-        counting = _COUNTER.fullmatch(key) or (unnamed and (leading or found.counters))
+            if (
+                not (timed or found.axes or _counts(x, 3))
+                and anywhere
+                and _keeps_time(values[column])
+            ):
+                timed, headings[column] = True, (name, UNKNOWN_UNIT)
+        counting = _COUNTER.fullmatch(key) or (unnamed and (leading or found.counters or anywhere))
         counting = (counting and not unit) or unit.lower() in ("sequence", "rn", "no.", "samples")
         if np.isnan(x[0]) and np.isnan(values[column]).all():
             if may_be_channel(name) and not unnamed:
@@ -240,6 +252,11 @@ def looks_like_time(x: np.ndarray) -> bool:
     steps = _steps(x[:PROBED_ROWS])
     usual = np.median(steps) if len(steps) > 1 else 0
     return bool(usual > 0 and np.mean(np.abs(steps - usual) < 0.3 * usual) > MOSTLY)
+
+
+def _keeps_time(x: np.ndarray) -> bool:
+    """Whether a column rises evenly at first, and never falls."""
+    return looks_like_time(x) and not (_steps(x) < 0).any()
 
 
 def _steps(x: np.ndarray) -> np.ndarray:

@@ -35,6 +35,11 @@ SCOPE_UNITS = (
     rb"^..:WFM#003.{178}(?P<y>.{20}).{300}(?P<x>.{20})",
     rb"WAVEDESC.{136}(?P<segments>.{4}).{48}(?P<y>.{48})(?P<x>.{48})",
 )
+KEYSIGHT_HERTZ, KEYSIGHT_ANALOG = 6, 3  # its code for that unit, and its last kind of analog buffer
+UNCALIBRATED = (
+    "A Rigol 1000Z's own file lacks its calibration, so the samples have no unit, and may be "
+    "volts off; export CSV from the oscilloscope for true levels."
+)
 LABVIEW_EPOCH = np.datetime64("1904-01-02")  # a start before this is relative, not a date
 
 CAPTURE_FORMAT = b"workbench capture 1"
@@ -166,9 +171,20 @@ def read_scope(path: Path) -> list[Table]:
     )
     said = found.groupdict() if found else {}
     x_unit, y_unit = (said.get(axis, b"").partition(b"\0")[0].decode("latin-1") for axis in "xy")
-    if file.iq_info or not seconds_in(x_unit or "s") or sum(said.get("segments", b"")) > 1:
+    segments = said.get("segments", b"")
+    sweeps = min(int.from_bytes(segments), int.from_bytes(segments, "little"))
+    logic = list(file.logic_channels)
+    if head.startswith(b"AG"):  # The library passes over Keysight's logic channels and x units.
+        from RigolWFM.agilent_agxx_bin import AgilentAgxxBin
+
+        with AgilentAgxxBin.from_file(str(path)) as raw:
+            for wave in raw.waveforms:
+                x_unit = "Hz" if wave.wfm_header.x_units == KEYSIGHT_HERTZ else x_unit
+                if any(each.data_header.buffer_type > KEYSIGHT_ANALOG for each in wave.buffers):
+                    logic.append(wave.wfm_header.waveform_label.strip())
+    if file.iq_info or not seconds_in(x_unit or "s") or sweeps > 1:
         raise Unreadable("holds a spectrum or a sequence of sweeps; save one sweep against time.")
-    signals = []
+    signals, remark = [], UNCALIBRATED if file.parser_name == "wfm1000z" else ""
     for channel in file.channels:
         unit = y_unit or {"v": "V", "a": "A", "w": "W"}.get(channel.unit.name.lower(), "")
         # Steps are saved in single precision, and an envelope's are twice the header's.
@@ -176,12 +192,18 @@ def read_scope(path: Path) -> list[Table]:
         step *= round((channel.times[1] - channel.times[0]) / step)
         signals.append(
             Signal(
-                channel.name.replace(" ", ""), channel.volts, unit, Stated(float(f"{1 / step:.7g}"))
+                channel.name.replace(" ", ""),
+                channel.volts,
+                "" if remark else unit,
+                Stated(float(f"{1 / step:.7g}")),
             )
         )
     frames = [f"frames 2 to {file.frame_count}"] if file.frame_count > 1 else []
-    others = unread([*file.logic_channels, *frames])
-    return [*tables_of(path.suffix.lower()[1:] or "wfm", signals, only_channels=True), others]
+    others = unread([*logic, *frames])
+    return [
+        *tables_of(path.suffix.lower()[1:] or "wfm", signals, only_channels=True, remark=remark),
+        others,
+    ]
 
 
 def read_uff(path: Path) -> list[Table]:
@@ -210,14 +232,14 @@ def read_uff(path: Path) -> list[Table]:
             "" if record[key] == "NONE" else record[key]
             for key in ("rsp_ent_name", "id1", "ordinate_axis_units_lab")
         )
-        signal = Signal(name or title, record["data"], unit)
+        signal = Signal(name or title, record["data"][: record["num_pts"]], unit)
         size = seconds_in(record["abscissa_axis_units_lab"]) or 1
         if spectrum:
             tables.append(unread([f"spectrum {signal.name}".strip()]))
         elif record["abscissa_spacing"]:
             even.append(signal._replace(stated=_stated(record["abscissa_inc"] * size)))
         else:
-            tables += _timed(format, record["x"] * size, [signal])
+            tables += _timed(format, record["x"][: record["num_pts"]] * size, [signal])
     return tables_of(format, even, only_channels=True) + tables
 
 

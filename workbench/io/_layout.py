@@ -32,6 +32,7 @@ VALUES = (NUMBER, CLOCK)
 TOTAL = r"(grand )?totals?|sum(me)?|mean|average|avg|gesamt"
 
 HEADER_ROWS = 4
+_LABEL = re.compile(r"(?i);?(headers?|legend|columns|fields|labels|(channel )?names):?")
 # What loggers put in a row of units, under their time and counter.
 _AXIS_UNITS = {"sequence", "ts", "rn", "no.", "-", "value"}
 
@@ -148,7 +149,10 @@ def find_headings(lines: list[str], shape: Shape) -> tuple[list[str], list[str]]
     """Return the names and units in the lines just above the data."""
     width = len(shape.kinds)
     names, units = [""] * width, [""] * width
-    rows = [_header_cells(line, shape) for line in lines]
+    rows = [_header_cells(line, shape) or [""] for line in lines]
+    for key, *labelled in rows:  # A row of names may open with a label that the data rows lack.
+        if len(labelled) == width and shape.kinds[0] != BLANK and _LABEL.fullmatch(key):
+            return labelled, units
     keyed = [row[:width] for row in rows if len(row) >= width > 1 and NAME_KEYS.fullmatch(row[0])]
     listed = next((row for row in reversed(keyed) if all(row[at] for at in shape.filled)), [])
     # Some loggers put many rows of settings between their units and the data.
@@ -168,7 +172,11 @@ def find_headings(lines: list[str], shape: Shape) -> tuple[list[str], list[str]]
     # Where the last row above the data is only a setting, a row such as `Name, Ia` has the names.
     channels = [name for name in names if name and not TIME_NAME.fullmatch(spaced_name(name))]
     numbered = names[0] in channels and any(_cells.kind_of(name) == NUMBER for name in channels)
-    if listed and shape.kinds[0] == NUMBER and (numbered or not any(names)):
+    if (
+        listed
+        and shape.kinds[0] == NUMBER
+        and (numbered or not any(names) or listed[0] in listed[1:])
+    ):
         names = ["time" if name == listed[0] else name for name in listed]
         units = [UNKNOWN_UNIT if name == "time" else "" for name in names]
     elif listed and shape.kinds[0] == CLOCK and len(set(listed)) < len(listed):
@@ -185,7 +193,8 @@ def is_name(cell: str) -> bool:
 
 
 def _header_cells(line: str, shape: Shape) -> list[str]:
-    line = re.sub(r"^\s*(#+|%|//) *(?=[\w\"\[(])", "", line)
+    marks = "#+|%|//" if shape.separator == ";" else "#+|%|//|;"
+    line = re.sub(rf"^\s*({marks}) *(?=[\w\"\[(])", "", line)
     row = _cells.split(line, shape.separator)
     width = shape.filled[-1] + 1
     if shape.separator == SPACES and len(row) != len(shape.kinds):

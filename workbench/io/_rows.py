@@ -19,7 +19,7 @@ _MISSING = [*_cells.MISSING, *map(str.upper, _cells.MISSING)]
 _NOTE = re.compile(rf'(?i)\n"?(#|({TOTAL})\b)'.encode())
 
 HEAD = 2**17  # bytes in which the data must begin
-PIECE = 2**20
+PIECE = 2**19
 _parsed_bytes = 0
 
 

@@ -10,14 +10,17 @@ import numpy as np
 
 from workbench.io import _columns
 from workbench.io._cells import from_epoch, from_serial
+from workbench.io._clocks import clock_in_columns, clock_in_digits
 from workbench.io._columns import CLOCK_UNIT, SAME_RATE, Columns, Stated, heading, sort_columns
 from workbench.io._limits import Unreadable
-from workbench.io._times import Uneven, gaps_at, in_order, time_base
+from workbench.io._times import Uneven, evened, gaps_at, in_order, time_base
 from workbench.recording import DAY, GIVEN, Gap, Recording
 
 STATED_IS_EXACT = 1e-4  # this near to the time column, a stated rate has the better digits
 SLOW_STEP = 0.5  # seconds. Uneven rows this far apart are operating points, not a waveform.
 FEWEST_PAIRS = 16  # It takes this many pairs of rows to tell peak detection from chance.
+WRAPS = (16, 32, 64, 128, 256, 2**16, 2**32)  # A counter of few bits begins again at one of these.
+MOST_SECONDS = 1e7  # A whole number past this counts something finer, unless it is a Unix time.
 CUT_SHORT = "The file was cut short, and only its whole part was read."
 
 
@@ -39,6 +42,7 @@ class Table:
     seams: tuple[int, ...] = ()  # the rows before which the file's header comes again
     padded: tuple[bool, bool] = (False, False)  # rows of no value at the start or end are no data
     speed: float | None = None  # in rpm, where the file states one beside its samples
+    remark: str = ""  # on how it was read
     cut: bool = False  # the file stops inside a row or a block
     on_grid: bool = False  # every time is a whole number of steps at the stated rate
     only_channels: bool = False  # the format keeps time apart: a first column in CLOCK_UNIT
@@ -66,6 +70,10 @@ def by_time_base(table: Table) -> list[Table]:
         found = Columns(axes, [], list(range(len(axes), len(headings))), [])
     else:
         headings = [heading(*pair) for pair in headings]
+        if clock := clock_in_columns(table.values, [name for name, _ in headings]):
+            table = replace(table, values=table.values.copy())
+            for at in clock[0]:
+                table.values[at], headings[at] = clock[1], ("", CLOCK_UNIT)
         found = sort_columns(table.values, headings)
     names, units = map(list, zip(*headings, strict=True))
     # A time column between channels opens a block, or closes one if the table ends with time too.
@@ -110,27 +118,37 @@ def _keeps_pace(block: Table, other: Table) -> bool:
     """Whether a block's rows are another's. A clock that ticks once in many rows has no pace."""
     if not other.columns.axes:
         return True
-    paces, known = [], set()
+    paces, firsts, known = [], [], set()
     for table in (other, block):
         axis = table.columns.axes[0]
         unit = 1 if table.units[axis] == CLOCK_UNIT else _columns.seconds_in(table.units[axis])
         steps = np.diff(table.values[axis][np.isfinite(table.values[axis])]) * (unit or 1)
         paces.append(steps.mean() if np.sum(steps == 0) < len(steps) / 2 else 0)
-        known.add(bool(unit))
-    return not paces[1] or len(known) > 1 or math.isclose(*paces, rel_tol=SAME_RATE)
+        firsts.append(table.values[axis, 0] * (unit or 1))
+        known.add(table.units[axis] if table.units[axis] == CLOCK_UNIT else bool(unit))
+    shifted = len(known) == 1 and abs(firsts[1] - firsts[0]) > paces[1]
+    mixed = False in known and len(known) > 1
+    return not paces[1] or mixed or (math.isclose(*paces, rel_tol=SAME_RATE) and not shifted)
 
 
-def to_recording(table: Table, given: float | None, origin: str) -> Recording:
-    """Return a sorted table's channels, on the time base that it shows or that the user gives."""
+def to_recording(
+    table: Table, given: float | None, origin: str, resample: float | None
+) -> Recording:
+    """Return a sorted table's channels, on the time base that it shows or that the user gives.
+
+    With a rate to `resample` to, rows at uneven times are put on an even grid at least that fine.
+    """
     axes, counters, channels, empty = table.columns
     if not channels:
         raise Unreadable("has no column of measurements, only time, text or status; export them.")
     if any(table.padded):
         table = replace(table, values=table.values[:, _filled_rows(table, given)])
     if axes:
-        table = _timed(table, given)
+        table = _timed(table, given, resample)
+    elif len(table.values) == 1 and not table.only_channels:
+        _check_not_interleaved(table.values[0])
     rate, source, sure = table.stated
-    notes = [CUT_SHORT] if table.cut else []
+    notes = list(filter(None, [CUT_SHORT if table.cut else "", table.remark]))
     if given and rate and not math.isclose(given, rate, rel_tol=SAME_RATE):
         if sure:
             raise contradicted(rate, given)
@@ -199,6 +217,8 @@ def _filled_rows(table: Table, given: float | None) -> slice | np.ndarray:
 def _counted(table: Table, counters: list[int], rate: float) -> Table:
     """Return a table that has no times, with a gap wherever its sample counter skips."""
     counts = table.values[counters[0]] if counters else np.zeros(1)
+    if (size := counts.max() + 1) in WRAPS:
+        counts = np.r_[0, np.cumsum(np.diff(counts) % size)]
     if len(restarts := table.seams or np.flatnonzero(counts[1:] < counts[:-1]) + 1):
         raise Unreadable(
             f"restarts at sample {restarts[0] + 1:,} and has no times that join the parts; "
@@ -207,7 +227,7 @@ def _counted(table: Table, counters: list[int], rate: float) -> Table:
     return replace(table, gaps=gaps_at(counts / rate, rate)) if counters else table
 
 
-def _timed(table: Table, given: float | None) -> Table:
+def _timed(table: Table, given: float | None, resample: float | None) -> Table:
     """Return the table with the rate, gaps and start that its time column shows."""
     axes, _, channels, _ = table.columns
     clocks = [axis for axis in axes if table.units[axis] == CLOCK_UNIT]
@@ -234,6 +254,9 @@ def _timed(table: Table, given: float | None) -> Table:
         unit, start = epoch
     elif not unit and (moment := _spreadsheet_date(times, name)):
         unit, start = DAY, moment
+    elif not unit and len(times) > 2 and (seconds := clock_in_digits(times)) is not None:
+        unit, times = 1.0, seconds
+    unknown = table.units[axis] or (times[0] > MOST_SECONDS and not (times % 1).any())
     table = replace(table, values=values, start=start)
     if table.on_grid or len(times) == 1:
         return replace(table, gaps=gaps_at(times, stated.rate)) if stated.rate else table
@@ -241,6 +264,10 @@ def _timed(table: Table, given: float | None) -> Table:
     try:
         rate, gaps = time_base(times, unit or 1, values[channels[0]])
     except Uneven:
+        if resample and (unit or not unknown):
+            values, rate = evened(times * (unit or 1), values, resample)
+            remark = "Its rows came at uneven times, and were resampled."
+            return replace(table, values=values, stated=Stated(rate, GIVEN, False), remark=remark)
         if given or np.median(np.diff(times)) * (unit or 1) < SLOW_STEP:
             raise
         return replace(table, stated=Stated(None, "its rows come at uneven times"))
@@ -250,10 +277,12 @@ def _timed(table: Table, given: float | None) -> Table:
             if not unit and math.isclose(rate / size, known, rel_tol=SAME_RATE):
                 unit, (rate, gaps) = size, time_base(times, size, values[channels[0]])
     source = f"the column {name!r}" if name and axis not in clocks else "the time stamps"
-    if not unit and table.units[axis]:
+    if not unit and unknown:
         why = Stated(
             None, f"the unit of {source} is not known; if it looks garbled, give --encoding"
         )
+        if stated.rate and not name:  # A column with no name must not cost the file its rate.
+            why, given = stated, stated.rate
         return replace(table, stated=why, gaps=time_base(times, rate / given)[1] if given else ())
     if stated.rate and math.isclose(rate, stated.rate, rel_tol=STATED_IS_EXACT):
         rate = stated.rate
@@ -275,6 +304,16 @@ def _check_not_peaks(times: np.ndarray, x: np.ndarray) -> None:
                 "holds the lowest and highest value at each time, as peak detection saves them, "
                 "and no waveform; record it again in the oscilloscope's sample mode."
             )
+
+
+def _check_not_interleaved(x: np.ndarray) -> None:
+    """Refuse a lone column in which every second number is a time."""
+    even, odd = (_columns.looks_like_time(x[at::2]) for at in (0, 1))
+    if len(x) >= _columns.SURE_ROWS and even != odd:
+        raise Unreadable(
+            "holds readings and times by turns; save it with a column for each, and a row for "
+            "each sample."
+        )
 
 
 def _spreadsheet_date(times: np.ndarray, name: str) -> datetime | None:

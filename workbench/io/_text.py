@@ -61,7 +61,10 @@ def parse_text(stream: IO[bytes], size: int, encoding: str | None) -> list[Table
     capture = lines[0].startswith(CAPTURE_MARK)
     if not lines[-1] or capture or len(lines) > FEW_LINES:
         lines.pop()  # it may be cut off
-    layout = find_layout(lines)
+    try:
+        layout = find_layout(lines)
+    except Unreadable as error:
+        raise Unreadable(_cells.BINARY) if b"\0" in first.rstrip(b"\0") else error from None
     body = first.split(b"\n", layout.first_line)[-1]
     ending = [b"", b""]
     pieces = whole_lines(chain([body], pieces), layout, capture, ending)
@@ -89,7 +92,7 @@ def parse_text(stream: IO[bytes], size: int, encoding: str | None) -> list[Table
 
 def _parsed(pieces: Iterable[bytes], layout: Layout, encoding: str, size: int) -> Iterator[Rows]:
     line = layout.first_line + 1
-    threads = min(cores(), MOST_THREADS) if size > 4 * PIECE else 1
+    threads = min(cores(), MOST_THREADS) if size > 2 * PIECE else 1
     for piece, rows in in_parallel(lambda p: (p, parse_regular(p, layout, size)), pieces, threads):
         rows = rows or parse_any(decoded(piece, encoding), layout, line)
         line += rows.lines
@@ -159,7 +162,7 @@ def _seams(rows: Rows, layout: Layout) -> tuple[int, ...]:
     known = {note[0] for note in layout.notes}
     seams: dict[int, None] = {}
     for note in rows.notes:
-        if note.cells[0].startswith(_cells.COMMENT_MARKS) or _is_footer(note, rows, layout):
+        if note.cells[0].startswith((*_cells.COMMENT_MARKS, ";")) or _is_footer(note, rows, layout):
             continue
         if note.cells[0] not in known and note.cells not in layout.notes:
             column = min(layout.shape.filled[0], len(note.cells) - 1)

@@ -1,10 +1,11 @@
 """From time stamps, which may be rounded, jittery or broken, to one rate and its gaps."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 
 import numpy as np
 
-from workbench.io._limits import Unreadable
+from workbench.io._limits import Unreadable, check_values
 from workbench.recording import Gap
 
 HOUR = 3600
@@ -15,6 +16,7 @@ STRAY = 0.6  # steps: a little more than rounding moves a time
 WANDER = 0.005  # A software timer may stray from an even pace by this share of the duration.
 CRYSTAL = 3e-5  # a sample clock's usual error, within which a rate is its nominal one
 LOOSEST_ROUNDING = 2e-3
+MOST_LATE = 0.25  # the share of the stamps that may come late and catch up
 FITTED_POINTS = 2**12
 BLOCK = 2**20
 
@@ -44,7 +46,7 @@ def in_order(times: np.ndarray, clock: bool) -> tuple[np.ndarray, slice]:
 
 
 def time_base(
-    times: np.ndarray, unit: float = 1.0, signal: np.ndarray | None = None
+    times: np.ndarray, unit: float = 1.0, signal: np.ndarray | None = None, mended: bool = False
 ) -> tuple[float, tuple[Gap, ...]]:
     """Return the rate in Hz and the gaps of two or more finite times, each `unit` seconds long.
 
@@ -86,10 +88,44 @@ def time_base(
         lost = (times[jumps + 1] - times[jumps] - step) * unit
         gaps = tuple(map(Gap, (jumps + 1).tolist(), lost.tolist()))
         return _nominal(1 / (step * unit), 2 * stray / longest), gaps
+    if not mended and (late := _lateness(times)).any() and np.mean(late > 0) < MOST_LATE:
+        with suppress(Unreadable):
+            return time_base(times - late, unit, signal, mended=True)
     raise Uneven(
         f"has no steady rate: its time steps run from {steps.min() * unit:.3g} to "
-        f"{steps.max() * unit:.3g} s; export it at a fixed step."
+        f"{steps.max() * unit:.3g} s; export it at a fixed step, or give --resample a rate."
     )
+
+
+def evened(times: np.ndarray, values: np.ndarray, least: float) -> tuple[np.ndarray, float]:
+    """Return the values on straight lines between their rows, at an even rate, and that rate.
+
+    It is `least`, or a multiple that keeps up with the rows. A long pause gives missing samples.
+    """
+    steps = np.diff(times)
+    rate = least * np.ceil(len(steps) / steps.sum() / least)
+    check_values(int(steps.sum() * rate) * len(values))
+    grid = times[0] + np.arange(int(steps.sum() * rate) + 1) / rate
+    paused = steps > 5 * np.quantile(steps[steps > 0], 0.9)
+    missing = paused[(times.searchsorted(grid, "right") - 1).clip(0, len(steps) - 1)]
+    lines = [
+        np.interp(grid, times[known], x[known])
+        if (known := np.isfinite(x)).any()
+        else grid * np.nan
+        for x in values
+    ]
+    return np.where(missing, np.nan, lines), float(rate)
+
+
+def _lateness(times: np.ndarray) -> np.ndarray:
+    """Return how late each stamp came that the next ones catch up with, as a buffer's do."""
+    reach = min(2 * NEIGHBOURS, max(1, len(times) // 4))
+    step = np.median(np.diff(times[::reach])) / reach
+    ahead = times - step * np.arange(len(times))
+    soonest = ahead.copy()
+    for distance in range(1, NEIGHBOURS):
+        np.minimum(soonest[:-distance], ahead[distance:], out=soonest[:-distance])
+    return np.where(ahead - soonest > STRAY * step / 2, ahead - soonest, 0)
 
 
 def gaps_at(times: np.ndarray, rate: float) -> tuple[Gap, ...]:

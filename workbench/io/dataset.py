@@ -37,7 +37,7 @@ __all__ = ["OPENING", "Dataset", "Entry", "write_csv"]
 # The options of `Dataset.open`.
 OPENING = (
     *("rate", "speed", "poles", "machine", "point", "time"),
-    *("channels", "span", "columns", "encoding"),
+    *("channels", "span", "columns", "encoding", "resample"),
 )
 Choice = str | int | Sequence[str | int]  # of channels
 TIME_DECIMALS = 12
@@ -60,13 +60,15 @@ class Entry:
     problem: str = ""
     columns: tuple[str, ...] = ()
     encoding: str | None = None
+    resample: float | None = None
     rows: Any = field(default=None, compare=False, repr=False)  # of a feature table, if it is those
 
     @property
     def row(self) -> dict[str, Any]:
         """Its `file`, its facts and any choice of `channel`, as a manifest would list them."""
         chosen = {"channel": manifest.channel_cell(self.channels)} if self.channels else {}
-        return {"file": self.file, **self.facts, **chosen}
+        rate = {"rate": self.resample} if self.resample and "rate" in self.facts else {}
+        return {"file": self.file, **self.facts, **chosen, **rate}
 
     @property
     def paths(self) -> list[Path]:
@@ -89,6 +91,7 @@ class Entry:
             holding=named,
             columns=self.columns,
             encoding=self.encoding,
+            resample=self.resample,
         )
         if self.channels:
             roles = dict(self.channels)
@@ -124,6 +127,7 @@ class Dataset(Sequence[Entry]):
         span: tuple[float, float] | None = None,
         columns: str | Sequence[str] | None = None,
         encoding: str | None = None,
+        resample: float | None = None,
     ) -> "Dataset":
         """Open a file, a folder, a recording, an array, a dataset, or a list of any of them.
 
@@ -146,6 +150,8 @@ class Dataset(Sequence[Entry]):
             Names for the files' columns, as a list or as "time, Ia [A], Ib [A]".
         encoding
             Such as "cp1250", for a manifest or files whose names come out garbled.
+        resample
+            A rate in Hz to bring every file to, also one whose rows come at uneven times.
         """
         check_encoding(encoding)
         if not isinstance(channels, Mapping):
@@ -165,7 +171,8 @@ class Dataset(Sequence[Entry]):
         headings = tuple(str(name).strip() for name in typed)
         if len(set(headings)) < len(headings) or not all(headings):
             raise WorkbenchError(f"columns is {columns!r}; give each column a name of its own.")
-        if isinstance(data, Dataset) and not (facts or channels or span or headings or encoding):
+        asked = facts or channels or span or encoding or resample
+        if isinstance(data, Dataset) and not (asked or headings):
             return data
         roles = {
             role: (str(names),) if isinstance(names, str | int) else tuple(map(str, names))
@@ -176,7 +183,7 @@ class Dataset(Sequence[Entry]):
         entries = [
             entry
             for item in items
-            for entry in _entries(item, rate, headings, encoding, len(items) > 1)
+            for entry in _entries(item, rate, headings, encoding, resample, len(items) > 1)
         ]
         if not entries:
             raise WorkbenchError("No data was given; name a file or a folder.")
@@ -191,7 +198,7 @@ class Dataset(Sequence[Entry]):
             not isinstance(item, str | os.PathLike | Dataset | Entry | Recording) for item in items
         ):
             headings = ()
-        if facts or roles or span or headings or encoding or len(items) > 1:
+        if asked or headings or len(items) > 1:
             names = _distinct([entry.file for entry in entries])
             entries = [
                 replace(
@@ -202,6 +209,7 @@ class Dataset(Sequence[Entry]):
                     span=span or entry.span,
                     columns=headings or entry.columns,
                     encoding=encoding or entry.encoding,
+                    resample=resample or entry.resample,
                 )
                 for entry, name in zip(entries, names, strict=True)
             ]
@@ -258,13 +266,22 @@ def _chosen_in(recording: Recording, entry: Entry) -> dict[str, tuple[str, ...]]
 
 
 def _entries(
-    item: Any, rate: float | None, columns: Sequence[str], encoding: str | None, prefixed: bool
+    item: Any,
+    rate: float | None,
+    columns: Sequence[str],
+    encoding: str | None,
+    resample: float | None,
+    prefixed: bool,
 ) -> Iterable[Entry]:
     """Return one item's entries. `prefixed` puts a folder's path before the names of its files."""
     if isinstance(item, Dataset | Entry):
         return item if isinstance(item, Dataset) else [item]
     if not isinstance(item, str | os.PathLike):
-        recording = item if isinstance(item, Recording) else read(item, rate, columns=columns)
+        recording = (
+            item
+            if isinstance(item, Recording)
+            else read(item, rate, columns=columns, resample=None if rate else resample)
+        )
         return [Entry(recording.origin, recording)]
     path = Path(item).expanduser()
     with naming(os.fspath(item), "folder"):

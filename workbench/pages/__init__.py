@@ -48,8 +48,14 @@ def html_table(table: pd.DataFrame, rows: int = 60) -> str:
     if table.index.name and table.columns.nlevels == 1:  # or its name takes a row of its own
         table = table.rename_axis(index=None, columns=table.index.name)
     with pd.option_context("display.max_colwidth", None):
+        wide = {name: "24em" for name in table.columns if name == "reason"}
         html = table.to_html(
-            index=not numbered, max_rows=rows, na_rep="", float_format=_number, border=0
+            col_space=wide,
+            index=not numbered,
+            max_rows=rows,
+            na_rep="",
+            float_format=_number,
+            border=0,
         )
     return f'<div class="table" style="overflow-x:auto">{html}</div>'
 

@@ -38,8 +38,7 @@ def features(method: str | Method | Function, data: Any, **options: Any) -> pd.D
 
         A function takes no settings. It sees each whole recording, or else each `window` of so
         many seconds, one every `step` seconds. A slow one runs on `workers` cores, or on all.
-        Each recording may first be brought to the rate `resample`, and get white noise at the
-        signal-to-noise ratio `snr_db`, which `seed` fixes.
+        `snr_db` first adds white noise at that signal-to-noise ratio, which `seed` fixes.
 
     A file that cannot be read gets one row, with the reason under `error`. So does a window on
     which the function raises.
@@ -48,12 +47,7 @@ def features(method: str | Method | Function, data: Any, **options: Any) -> pd.D
         for name in options:
             check_choice("option", name, (*OPENING, *Cutting._fields))
         dataset = Dataset.open(data, **pop_opening(options))
-        table = tabulate(dataset, measure_windows(method, dataset, Cutting(**options)))
-        return (
-            table.assign(rate=options["resample"])
-            if "rate" in table.attrs["facts"] and options.get("resample")
-            else table
-        )
+        return tabulate(dataset, measure_windows(method, dataset, Cutting(**options)))
     chosen = get_method(method)
     return _table(chosen, _settings(chosen, options), data, options)
 
@@ -287,7 +281,15 @@ def _table(
         table = table.assign(speed=options.pop("speed"))
     # A saved table does not say with which settings it was made.
     earlier, defaults = table.attrs.get("made_with", made_with), settings_for(method)
-    for name in options.keys() & {"rate", "speed", "poles", "channels", "span", *made_with}:
+    for name in options.keys() & {
+        "rate",
+        "speed",
+        "poles",
+        "channels",
+        "span",
+        "resample",
+        *made_with,
+    }:
         if options[name] and options[name] not in (earlier.get(name), defaults.get(name)):
             raise WorkbenchError(
                 f"{name} shapes the features, and this table of them was made with "

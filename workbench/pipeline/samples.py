@@ -26,9 +26,7 @@ def windows(
     function = partial(_with_samples, features)
     table = pipeline.features(function, dataset, window=window, **options)
     if (rates := table.get("sample_rate", pd.Series())).nunique() > 1:
-        table = pipeline.features(
-            function, dataset, window=window, **options | {"resample": rates.min()}
-        )
+        table = pipeline.features(function, dataset, window=window, resample=rates.min(), **options)
     return table.drop(columns="sample_rate", errors="ignore")
 
 

@@ -45,14 +45,13 @@ class Cutting(NamedTuple):
     window: float | None = None
     step: float | None = None
     workers: int | None = None
-    resample: float | None = None
     snr_db: float | None = None
     seed: int = 0
 
 
 def measure_windows(function: Function, dataset: Dataset, cutting: Cutting) -> list[pd.DataFrame]:
     """Return each entry's rows: one for each window, or one whose `error` says why not."""
-    for name in ("window", "step", "workers", "resample"):
+    for name in ("window", "step", "workers"):
         value = getattr(cutting, name)
         if value is not None and not (isinstance(value, Real) and 0 < float(value) < math.inf):
             raise WorkbenchError(f"{name} is {value!r}; give a positive number.")
@@ -115,12 +114,10 @@ def _pieces(place: int, entry: Entry, cutting: Cutting) -> Iterator[Piece]:
 
 
 def _prepared(entry: Entry, cutting: Cutting, place: int) -> Recording:
-    """Return the channels that were chosen, at the rate and with the noise that were asked for."""
+    """Return the channels that were chosen, with any noise that was asked for."""
     if entry.channels.keys() - {"", *NOT_SENSORS}:
         entry = replace(entry, channels={"": sum(entry.channels.values(), ()), **entry.channels})
     recording = entry.load()
-    if cutting.resample and cutting.resample != recording.require_rate():
-        recording = recording.resample(cutting.resample)
     if cutting.snr_db is None:
         return recording
     samples = recording.samples

@@ -10,17 +10,17 @@ from IPython.utils.capture import capture_output
 
 from workbench.plots.patches import without_pause
 
-__all__ = ["headless", "load_hvplot", "running_cell"]
+__all__ = ["headless", "load_hvplot", "request", "running_cell"]
 
 
 def headless() -> bool:
     """Whether no person is at this run. Front ends allow input, and papermill does not."""
-    return not _request().get("content", {}).get("allow_stdin", bool(_request()))
+    return not request().get("content", {}).get("allow_stdin", bool(request()))
 
 
 def running_cell() -> str | None:
     """Return the id of the cell that is running, where the front end gives one."""
-    return _request().get("metadata", {}).get("cellId")
+    return request().get("metadata", {}).get("cellId")
 
 
 def load_hvplot() -> None:
@@ -47,6 +47,7 @@ def load_hvplot() -> None:
         shell.events.register("pre_run_cell", publish)
 
 
-def _request() -> dict[str, Any]:
+def request() -> dict[str, Any]:
+    """Return the message that the kernel is working on."""
     kernel = getattr(get_ipython(), "kernel", None)
     return kernel.get_parent() if kernel else {}

@@ -146,7 +146,9 @@ def evidence(
     return import_module(record.figures).evidence(entry, history, model, record.configure(settings))
 
 
-def sweep_lines(summary: pd.DataFrame, names: list[str], title: str) -> Any:
+def sweep_lines(
+    summary: pd.DataFrame, names: list[str], title: str, label: str, chance: float = np.nan
+) -> Any:
     """Draw each `score`'s `mean` and `spread` against the swept parameters' values."""
     labels = (
         summary[names].astype(str).agg(", ".join, axis="columns") if names else summary["report"]
@@ -163,6 +165,11 @@ def sweep_lines(summary: pd.DataFrame, names: list[str], title: str) -> Any:
             hv.Segments(ends, ["x", "mean", "x1", "y1"]).opts(color=colour),
             hv.Scatter(points, "x", "mean", label=name).opts(color=colour, size=7, padding=0.1),
         ]
+    if chance > 0:
+        level = [(rows["x"].min(), chance), (rows["x"].max(), chance)]
+        layers.append(
+            hv.Curve(level, "x", "mean", label="chance").opts(color=INK, line_dash="dashed")
+        )
     axes: dict[str, Any] = {} if numeric else {"xticks": list(enumerate(ticks))}
-    axes |= {"xlabel": ", ".join(names), "ylabel": "Score, with its spread over seeds"}
+    axes |= {"xlabel": ", ".join(names), "ylabel": label}
     return styled(hv.Overlay(layers), title=title, shared_axes=False, **axes)

@@ -71,7 +71,7 @@ def clustered(grid: Grid, clusters: np.ndarray, labels: np.ndarray) -> Any:
         names = (clusters + 1).astype(str)
         looks = _looks(names)
     hover = {"cluster": clusters + 1, "label": names}
-    return lattice(_painted(grid, names, looks, texts, hover), "Ward clusters")
+    return lattice(_painted(grid, names, looks, texts, hover), "The units' clusters")
 
 
 def component_planes(grid: Grid, names: Sequence[str]) -> Any:

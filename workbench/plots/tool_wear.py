@@ -8,7 +8,7 @@ import holoviews as hv
 import numpy as np
 import pandas as pd
 
-from workbench.channels import cutting_sensors
+from workbench.channels import cutting_sensors, role_of
 from workbench.io.dataset import Entry
 from workbench.methods.tool_wear.features import steady_part
 from workbench.methods.tool_wear.paper import MODES, PAPER
@@ -50,10 +50,17 @@ def steady_cut(recording: Recording, channel: str) -> Any:
     return styled(plot_signals(cut[channel]) * shade, height=200, title=title, show_legend=False)
 
 
-def mode_features(cuts: pd.DataFrame, channels: Sequence[str]) -> Any:
+def _leading(cuts: pd.DataFrame) -> list[str]:
+    """Return two of the table's channels: a vibration and an emission, where it has them."""
+    names = [name.removesuffix(":energy_1") for name in cuts.filter(regex=":energy_1$")]
+    names = sorted(names, key=lambda name: role_of(name) != "vibration")
+    return [*names[:1], *sorted(names[1:], key=lambda name: role_of(name) != "emission")][:2]
+
+
+def mode_features(cuts: pd.DataFrame, channels: Sequence[str] = ()) -> Any:
     """Draw each mode's energy ratio against its gravity frequency, by the cuts' `state`."""
     panels = []
-    for channel in channels:
+    for channel in channels or _leading(cuts):
         layers = []
         for state, part in cuts.groupby("state", sort=False):
             hz, ratio = (
@@ -75,7 +82,7 @@ def mode_features(cuts: pd.DataFrame, channels: Sequence[str]) -> Any:
     return hv.Layout(panels).cols(1).opts(shared_axes=False, sizing_mode="stretch_width")
 
 
-def median_features(cuts: pd.DataFrame, channels: Sequence[str]) -> pd.DataFrame:
+def median_features(cuts: pd.DataFrame, channels: Sequence[str] = ()) -> pd.DataFrame:
     """Return the median energy ratios and gravity frequencies of each channel in each `state`."""
     kinds = ("Energy ratio {}", "Gravity {} (Hz)")
     headings = [kind.format(n + 1) for kind in kinds for n in range(MODES)]
@@ -85,7 +92,7 @@ def median_features(cuts: pd.DataFrame, channels: Sequence[str]) -> pd.DataFrame
             state or "unknown",
             *part.reindex(columns=[f"{channel}:{name}" for name in PAPER]).median(),
         )
-        for channel in channels
+        for channel in channels or _leading(cuts)
         for state, part in cuts.groupby("state", sort=False)
     ]
     return pd.DataFrame(rows, columns=["Channel", "State", *headings]).round(3)

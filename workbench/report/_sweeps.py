@@ -65,7 +65,17 @@ def sweep(
     )
     idle = [name for name in grid if _changes_nothing(name, done, grid)]
     summary = _over_seeds(table, list(grid), seeded="seed" in grid and "seed" not in idle)
-    figure = _figure(summary, [name for name in grid if name != "seed"])
+    # The files keep shares, and the page has them in per cent.
+    errors = {run.notebook.name for run, result in done if result.get("chance") is None}
+    shown, shares = summary.copy(), ~summary["report"].isin(errors)
+    shown.loc[shares, ["mean", "spread"]] *= 100
+    shown["measure"] = shares.map({True: "accuracy (%)", False: "mean error"})
+    chance = (
+        pd.Series([r.get("chance") for _, r in done], table["report"], float)
+        .groupby(level=0)
+        .mean()
+    )
+    figure = _figure(shown, [name for name in grid if name != "seed"], 100 * chance)
     html = render(
         "sweep",
         title="Parameter sweep",
@@ -73,7 +83,12 @@ def sweep(
         recipes=list(table.columns[1 + len(grid) :]),
         runs=pairs,
         idle=idle,
-        summary=html_table(summary, rows=len(summary)),
+        summary=html_table(shown, rows=len(shown)),
+        meanings={
+            k: run.notebook.parameters[k].meaning
+            for run in runs
+            for k in grid.keys() & run.notebook.parameters
+        },
         figure=figure,
         fixed={
             k: v for _, result in done for k, v in result["parameters"].items() if k not in grid
@@ -129,11 +144,14 @@ def _over_seeds(table: pd.DataFrame, names: list[str], *, seeded: bool) -> pd.Da
     return summary if seeded else summary.assign(spread=float("nan"), seeds=1)
 
 
-def _figure(summary: pd.DataFrame, names: list[str]) -> str:
+def _figure(summary: pd.DataFrame, names: list[str], chance: pd.Series) -> str:
     if summary.empty:
         return ""
     from workbench.plots.html import as_html
     from workbench.plots.results import sweep_lines
 
-    by_report = summary.groupby("report", sort=False)
-    return "".join(as_html(sweep_lines(rows, names, title)) for title, rows in by_report)
+    figures = (
+        sweep_lines(rows, names, title, rows["measure"].iloc[0].capitalize(), chance[title])
+        for title, rows in summary.groupby("report", sort=False)
+    )
+    return "".join(map(as_html, figures))

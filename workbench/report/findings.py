@@ -1,6 +1,7 @@
 """Results in words, for the top of a notebook's report. They hold for any method."""
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -10,21 +11,31 @@ from workbench.errors import counted, joined
 from workbench.evaluation import Evaluation
 from workbench.io.dataset import Dataset
 from workbench.methods import get_method
+from workbench.pipeline import settings_for
 from workbench.verdicts import CANNOT_TELL, ERROR, FAULTS, HEALTHY, with_findings, worst, worst_of
 
 __all__ = ["headline", "percent", "study_summary", "summary"]
 
 
 def summary(
-    method: str, dataset: Dataset, diagnosis: Diagnosis, evaluation: Evaluation, *notes: str
+    method: str,
+    dataset: Dataset,
+    diagnosis: Diagnosis,
+    evaluation: Evaluation,
+    *notes: str,
+    settings: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """Return the arguments of `widgets.conclude` for a method's notebook.
 
     The user's data is headlined by its verdicts, and simulated data by its scores. `notes` are
-    the notebook's own, of which empty ones are dropped.
+    the notebook's own, of which empty ones are dropped. Any of the `settings` that is not the
+    default is stated.
     """
     verdict, words = headline(method, diagnosis)
     said = [*_score_notes(method, evaluation), *notes]
+    defaults = settings_for(method)
+    if unusual := [f"{k} = {v!r}" for k, v in (settings or {}).items() if v != defaults[k]]:
+        said.append(f"Settings that are not the defaults: {', '.join(unusual)}.")
     if dataset.simulated:
         if said and len(evaluation.predictions):
             words = said.pop(0)

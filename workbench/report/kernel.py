@@ -90,6 +90,12 @@ def _started(folder: str, preload: str) -> _Manager:
     )
     # Looking for garbage as often as Python does by default slows imports by a tenth.
     lines = ["import gc; gc.set_threshold(50_000); del gc"]
+    # HoloViews' own display needs a kernel, so a report draws its figures as `show` does.
+    lines.append(
+        "get_ipython().display_formatter.ipython_display_formatter.for_type_by_name("
+        "'holoviews.core.dimension', 'Dimensioned', "
+        "lambda figure: __import__('workbench.widgets').widgets.show(figure))"
+    )
     if preload:
         lines.append(f"import {preload}")
     manager.start_kernel(

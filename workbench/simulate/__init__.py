@@ -12,6 +12,8 @@ __all__ = ["with_noise"]
 
 def with_noise(dataset: Dataset, noise: float, seed: int = 0) -> Dataset:
     """Return the recordings with white noise added, as a share of each channel's deviation."""
+    if noise < 0:
+        raise WorkbenchError(f"noise is {noise:g}; give 0 or more.")
     if not noise:
         return dataset
     rng = np.random.default_rng(seed)

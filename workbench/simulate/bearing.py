@@ -89,11 +89,13 @@ def example(seed: int = 0) -> Dataset:
     return Dataset(entries, origin="simulated bearings", simulated=True)
 
 
-def demo(verdict: str, *, seconds: float = 10.0, seed: int = 0, rate: float = RATE) -> Recording:
+def demo(
+    verdict: str, *, seconds: float = 10.0, seed: int = 0, rate: float = RATE, take: int = 0
+) -> Recording:
     """Return a bearing with a sound or damaged outer race. It logs its speed."""
     check_choice("grade", verdict, GRADES)
     impact, velocity = STATES[verdict]
-    bare = simulate(impact=impact, velocity=velocity, seconds=seconds, rate=rate, seed=seed)
+    bare = simulate(impact=impact, velocity=velocity, seconds=seconds, rate=rate, seed=seed + take)
     samples = np.vstack([bare.samples, np.full(len(bare), 1770.0)])
     names, units = (*bare.channels, "speed"), (*bare.units, "rpm")
     return replace(bare, samples=samples, channels=names, units=units)

@@ -268,10 +268,10 @@ def example(seed: int = 0) -> Dataset:
 
 
 def demo(
-    verdict: str, *, seconds: float = 10.0, seed: int = 0, rate: float = EXAMPLE_RATE
+    verdict: str, *, seconds: float = 10.0, seed: int = 0, rate: float = EXAMPLE_RATE, take: int = 0
 ) -> Recording:
     """Return the default motor with 0, 1 or 2 broken bars, at a load drawn from the seed."""
     check_choice("grade", verdict, GRADES)
     load = np.random.default_rng(seed).uniform(0.6, 1.0)
     broken = GRADES.index(verdict)
-    return simulate(broken=broken, load=load, seconds=seconds, rate=rate, seed=seed)
+    return simulate(broken=broken, load=load, seconds=seconds, rate=rate, seed=seed + take)

@@ -97,6 +97,10 @@ class Sensors:
     measured_torque: bool = False  # otherwise the drive's estimate, from the nameplate flux
     temperature: bool = False  # whether the magnets' temperature is recorded
 
+    def __post_init__(self) -> None:
+        if self.noise < 0:
+            raise WorkbenchError(f"noise is {self.noise:g}; give 0 or more.")
+
 
 DRIVE = Sensors()
 
@@ -298,11 +302,17 @@ def experiment(motor: Motor = SERVO, *, points: int = 10, **options: Any) -> Dat
     return Dataset(entries, origin="a simulated motor", simulated=True)
 
 
-def demo(verdict: str, *, seconds: float = 10.0, seed: int = 0, rate: float = RATE) -> Recording:
-    """Return the example's motor in one grade, at an operating point drawn from the seed."""
+def demo(
+    verdict: str, *, seconds: float = 10.0, seed: int = 0, rate: float = RATE, take: int = 0
+) -> Recording:
+    """Return the example's motor in one grade, at an operating point drawn from the seed.
+
+    Each `take` has other noise.
+    """
     check_choice("grade", verdict, FLUX_LOSS)
     rng = np.random.default_rng(seed)
     speed, load = operating_point(SERVO, *rng.uniform(0.3, 0.9, 2))
+    rng = np.random.default_rng([seed, take]) if take else rng
     return record(
         SERVO, speed, load, seconds=seconds, rate=rate, flux_loss=FLUX_LOSS[verdict], seed=rng
     )

@@ -217,7 +217,12 @@ def example(seed: int = 0) -> Dataset:
 
 
 def demo(
-    verdict: str = HEALTHY, *, seconds: float = 1.0, seed: int = 0, rate: float = RATE
+    verdict: str = HEALTHY,
+    *,
+    seconds: float = 1.0,
+    seed: int = 0,
+    rate: float = RATE,
+    take: int = 0,
 ) -> Recording:
     """Record one cut of the example's job with an insert in the given grade."""
     check_choice("grade", verdict, GRADES)
@@ -226,7 +231,7 @@ def demo(
     gains, tuning = _set_up(random)
     wear = {HEALTHY: 0.08, MILD: 0.25, SEVERE: 0.42}[verdict]
     return cut(
-        condition, wear, seconds=seconds, rate=rate, seed=(seed, 0), gains=gains, tuning=tuning
+        condition, wear, seconds=seconds, rate=rate, seed=(seed, take), gains=gains, tuning=tuning
     )
 
 

@@ -49,6 +49,7 @@ class Parameter(NamedTuple):
 
     kind: type
     default: Any
+    meaning: str = ""  # its comment
 
 
 def declared(cells: list[dict[str, Any]]) -> dict[str, Parameter]:
@@ -58,8 +59,8 @@ def declared(cells: list[dict[str, Any]]) -> dict[str, Parameter]:
     """
     tagged = (cell for cell in cells if "parameters" in cell["metadata"].get("tags", ()))
     lines = "".join(next(tagged, {"source": ""})["source"]).splitlines()
-    found = {}
-    for line in ast.parse("\n".join(x for x in lines if not x.startswith(("%", "!")))).body:
+    found, lines = {}, [x for x in lines if not x.startswith(("%", "!"))]
+    for line in ast.parse("\n".join(lines)).body:
         if isinstance(line, ast.AnnAssign) and line.value:
             target, annotation = ast.unparse(line.target), ast.unparse(line.annotation)
         elif isinstance(line, ast.Assign):
@@ -73,7 +74,7 @@ def declared(cells: list[dict[str, Any]]) -> dict[str, Parameter]:
             type(default) if isinstance(default, str | bool | float) and default != code else object
         )
         kind = _KINDS.get(annotation.removesuffix(" | None"), shown)
-        found[target] = Parameter(kind, default)
+        found[target] = Parameter(kind, default, lines[line.lineno - 1].partition("  # ")[2])
     return found
 
 

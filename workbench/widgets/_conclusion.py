@@ -13,8 +13,8 @@ from workbench.pages import render
 from workbench.plots.frontend import headless
 from workbench.plots.html import as_html
 from workbench.verdicts import WORST_FIRST, with_findings
-from workbench.widgets._output import show
-from workbench.widgets._picker import in_the_pickers_words
+from workbench.widgets._output import in_the_notebooks_words, show
+from workbench.widgets._stale import provenance
 from workbench.widgets._state import state
 
 
@@ -46,6 +46,12 @@ def conclude(
     figure
         The key figure, which is shown below.
     """
+    if not headless():
+        moved = {
+            k: v for k, v in state().parameters.items() if state().is_chosen(k) and k != "data"
+        }
+        said = ", ".join(f"{name} = {value!r}" for name, value in moved.items())
+        notes = [*notes, f"Set by a control: {said}."] if moved else notes
     files = diagnosis.by_file() if diagnosis else ()
     result: dict[str, Any] = {
         "verdict": verdict,
@@ -59,27 +65,16 @@ def conclude(
         ],
         "scores": json.loads(evaluation.scores.to_json(orient="index")) if evaluation else {},
         "published": published,
+        "chance": evaluation.chance if evaluation and "right" in evaluation.predictions else None,
     }
     worst_first = sorted(result["verdicts"], key=lambda row: WORST_FIRST.index(row["verdict"]))
     html = render("conclusion", **result, worst_first=worst_first)
     if headless():
         display({"text/html": html}, metadata={"workbench": result}, raw=True)
     else:
-        _show_until_stale(in_the_pickers_words(html))
+        provenance().mark_cell()
+        display({"text/html": in_the_notebooks_words(html)}, raw=True)
     show(figure)
-
-
-def _show_until_stale(html: str) -> None:
-    """Show the verdict, and mark it whenever the parameters differ from those it was made with."""
-    made_with = state().parameters
-    box: Any = display({"text/html": html}, raw=True, display_id=True)
-
-    def mark(_: str) -> None:
-        now = state().parameters
-        changed = [name for name in now if now[name] != made_with.get(name, now[name])]
-        box.update({"text/html": render("stale", changed=changed, verdict=html)}, raw=True)
-
-    state().listen("verdict", mark)
 
 
 def leave_out(tag: str, reason: str) -> None:

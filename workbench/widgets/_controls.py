@@ -10,13 +10,13 @@ from typing import Any
 
 import ipywidgets as widgets
 import numpy as np
-from IPython.display import display
 
 from workbench.errors import WorkbenchError
 from workbench.plots.frontend import headless, running_cell
 from workbench.support.files import shell_line, shipped
 from workbench.support.parameters import declared
-from workbench.widgets._output import show
+from workbench.widgets._output import in_the_notebooks_words, show, show_controls
+from workbench.widgets._stale import provenance
 from workbench.widgets._state import state
 
 _LOOK = {"style": {"description_width": "14em"}, "layout": {"width": "min(36em, 100%)"}}
@@ -66,7 +66,8 @@ def explore(draw: Callable[..., Any], **controls: widgets.Widget) -> None:
 
     def drawn() -> tuple[Any, ...]:
         items = draw(**{name: control.value for name, control in controls.items()})
-        return items if isinstance(items, tuple) else (items,)
+        items = items if isinstance(items, tuple) else (items,)
+        return items if headless() else tuple(map(in_the_notebooks_words, items))
 
     if headless():
         show(*drawn())
@@ -77,6 +78,7 @@ def explore(draw: Callable[..., Any], **controls: widgets.Widget) -> None:
     for name, control in shared.items():
         if state().is_chosen(name):
             _move(control, state().variables[name])
+    provenance().mark_cell(live=shared)
     views = [LiveView(item) for item in drawn()]
     status = widgets.Label().add_class("workbench-status")
     # What each parameter was at each control's starting place, which may stand for a default.
@@ -94,7 +96,9 @@ def explore(draw: Callable[..., Any], **controls: widgets.Widget) -> None:
             status.value = ""
         except Exception as error:  # a callback's error would reach only the log
             known = isinstance(error, WorkbenchError)
-            status.value = str(error) if known else f"The redraw failed with {error!r}"
+            status.value = (
+                in_the_notebooks_words(str(error)) if known else f"The redraw failed with {error!r}"
+            )
 
     def follow(name: str) -> None:
         if name in shared:
@@ -108,7 +112,9 @@ def explore(draw: Callable[..., Any], **controls: widgets.Widget) -> None:
         control.observe(partial(redraw, name), "value")
     state().listen((running_cell(), *controls), follow)
     drawing = widgets.VBox(views).add_class("workbench-views")
-    display(widgets.VBox([*controls.values(), status, drawing]).add_class("workbench-explore"))
+    show_controls(
+        widgets.VBox([*controls.values(), status, drawing]).add_class("workbench-explore")
+    )
 
 
 def _alike(one: Any, other: Any) -> bool:
@@ -131,20 +137,28 @@ def show_command(name: str) -> None:
     if headless():
         return
     line = widgets.HTML().add_class("workbench-command")
+    state().find_notebook()
 
     def refresh(_: str = "") -> None:
-        text = escape(report_command(name, state().variables))
-        line.value = f"To make a report with these settings: <code>{text}</code>"
+        text = escape(report_command(name, state().variables, state().notebook))
+        line.value = f"To make a report with these settings, save and run <code>{text}</code>"
 
     state().listen("command", refresh)
     refresh()
-    display(line)
+    show_controls(line)
 
 
-def report_command(name: str, values: dict[str, Any]) -> str:
-    """Return the command that sets each parameter that differs from its default."""
-    words = ["workbench", "report", name]
-    [path] = shipped("notebooks").glob(f"??_{name.replace('-', '_')}.ipynb")
+def report_command(name: str, values: dict[str, Any], own: Path | None = None) -> str:
+    """Return the command that runs the user's `own` notebook, or else the shipped one of this name.
+
+    It sets each parameter that differs from the saved notebook's.
+    """
+    [path] = (
+        [own]
+        if own and own.exists()
+        else shipped("notebooks").glob(f"??_{name.replace('-', '_')}.ipynb")
+    )
+    words = ["workbench", "report", str(path) if path == own else name]
     notebook = json.loads(path.read_bytes())
     for key, line in declared(notebook["cells"]).items():
         value = values.get(key, line.default)
@@ -161,9 +175,9 @@ def report_command(name: str, values: dict[str, Any]) -> str:
 def _opening_words(opening: dict[str, Any]) -> Iterator[str]:
     for option, value in opening.items():
         if option == "channels":
-            for role, names in value.items():
+            for role, names in (value if isinstance(value, dict) else {"": value}).items():
                 for name in names if isinstance(names, list | tuple) else [names]:
-                    yield f"--channel={role}={name}"
+                    yield f"--channel={role}={name}" if role else f"--channel={name}"
         elif option == "columns" and not isinstance(value, str):
             yield from ("--columns", ",".join(value))
         else:

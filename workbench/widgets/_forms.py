@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ import numpy as np
 import pandas as pd
 from traitlets import TraitError
 
-from workbench.capture import SOURCES, Channel, Source, open_source
+from workbench.capture import SOURCES, Channel, Simulator, Source, open_source
 from workbench.capture.folder import read_facts
 from workbench.capture.monitor import Monitor
 from workbench.capture.plan import Plan
@@ -196,17 +197,19 @@ class SourceForm(widgets.VBox):
     def simulated(self) -> bool:
         return self.source.value not in _ADDRESSES
 
-    def connect(self, cleanup: ExitStack, seed: int) -> Source:
-        """Open the source. The virtual drive's server is left for `cleanup` to close."""
+    def connect(self, cleanup: ExitStack, seed: int, done: int) -> Source:
+        """Open the source, of which so many takes are `done`. `cleanup` closes any server."""
         name, rate, state = self.source.value, self._rate.value or None, self._state.value
         self.drive = None
         if name == VIRTUAL_DRIVE:
             from workbench.capture.drive import PROFILE, VirtualDrive
 
-            self.drive = cleanup.enter_context(VirtualDrive(state=state, seed=seed))
+            self.drive = cleanup.enter_context(VirtualDrive(state=state, seed=seed + done))
             return open_source("modbus", self.drive.address, profile=PROFILE, rate=rate)
         if self.simulated:
-            return open_source(name, self.method.value, rate=rate, state=state, seed=seed)
+            source = Simulator(self.method.value, rate, state=state, seed=seed)
+            source.takes = count(done)
+            return source
         profile = self._profile.value.strip() if name in _PROFILES else ""
         return open_source(name, self._address.value.strip(), profile=profile or None, rate=rate)
 
@@ -292,7 +295,7 @@ class TakeForm(widgets.VBox):
         )
         self.plan_view.titles = [f"Plan: {sum(left)} of {total} takes {kind} still to record"]
         if advance and self._point.index and not left[self._point.index - 1]:
-            self._point.index = next((index for index, count in enumerate(left, 1) if count), 0)
+            self._point.index = next((index for index, due in enumerate(left, 1) if due), 0)
 
     def _points(self) -> list[str]:
         points = self._plan.points if self._plan else []

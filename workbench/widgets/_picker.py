@@ -7,22 +7,23 @@ from pathlib import Path
 from typing import Any
 
 import ipywidgets as widgets
+import numpy as np
 from IPython import get_ipython
-from IPython.display import display
 
-from workbench.channels import ROLE_UNITS
+from workbench.channels import ROLE_UNITS, fits
 from workbench.errors import WorkbenchError
 from workbench.io.dataset import Dataset
 from workbench.pipeline import open_saved
 from workbench.pipeline.model import load_model
 from workbench.plots.frontend import headless
+from workbench.widgets._output import in_the_notebooks_words, show_controls
+from workbench.widgets._stale import provenance
 from workbench.widgets._state import state
 
 LISTED = 1000  # names shown of one folder; any other can still be typed
 _WIDE = {"style": {"description_width": "8em"}, "layout": {"width": "min(48em, 100%)"}}
 _NARROW = {"style": {"description_width": "8em"}, "layout": {"width": "15em"}}
 _ROW = {"flex_flow": "row wrap"}
-_CONTROLS = {"channel": "Channels", "rate": "Rate", "speed": "Speed", "model": "Model"}
 
 
 class Picker:
@@ -32,6 +33,8 @@ class Picker:
     notebook with a `model` parameter, it also chooses that.
     """
 
+    follows = ("data", "opening")  # the parameters that `open` takes as they are then
+
     def __init__(self, data: str = "", **opening: Any) -> None:
         self.data, self.opening = data, opening
         if headless():
@@ -40,7 +43,10 @@ class Picker:
         self.data, self.opening = (state().chosen(*pair) for pair in self._typed.items())
         shell: Any = get_ipython()
         shell.set_custom_exc((WorkbenchError,), _one_sentence)
-        display(self._form())
+        provenance()  # which follows every cell from this one on
+        state().find_notebook()
+        self._renew = show_controls(self._form(), state().record)
+        state().listen("picker", self._follow)
 
     def open(self) -> Dataset | None:
         """Return the chosen data, or None where the built-in simulated machine is wanted."""
@@ -83,6 +89,8 @@ class Picker:
             self._path.value = change.new
 
     def _new_path(self, change: Any) -> None:
+        if self._filling:
+            return
         # What was chosen for the last file says nothing of this one.
         self.data = change.new.strip().strip('"')
         self.opening = state().typed("opening", self._typed["opening"])
@@ -92,7 +100,9 @@ class Picker:
         if self._filling:
             return
         first, last, rate, speed = (field.value for field in self._numbers)
-        roles = self.opening.get("channels", {}) | {self._role.value: list(self._channels.value)}
+        # Files of one folder may each number their channels, as in X105_DE_time.
+        names = [self._for_all_files(name) for name in self._channels.value]
+        roles = self._roles() | {self._role.value: names}
         given = self.opening | {
             "span": [first, last or math.inf] if first or last else None,
             "rate": rate,
@@ -102,10 +112,30 @@ class Picker:
         self.opening = {name: value for name, value in given.items() if value}
         self._remember()
 
+    def _roles(self) -> dict[str, Any]:
+        given = self.opening.get("channels", {})
+        return given if isinstance(given, dict) else {"": given}
+
+    def _for_all_files(self, name: str) -> str:
+        """Return a pattern for a channel whose first number is not needed to tell it apart."""
+        pattern = re.sub(r"\d{2,}", "*", name, count=1)
+        return (
+            pattern if sum(fits(other, pattern) for other in self._channels.options) == 1 else name
+        )
+
     def _remember(self) -> None:
-        state().choose("data", self.data, self._typed["data"])
-        state().choose("opening", self.opening if self.data else {}, self._typed["opening"])
+        data, opening = self.data, self.opening
+        state().choose("data", data, self._typed["data"])
+        state().choose("opening", opening if data else {}, self._typed["opening"])
         self._fill()
+
+    def _follow(self, name: str) -> None:
+        """Take up what was typed into the parameters cell, and note the choices in the output."""
+        self._renew(state().record)
+        now = state().parameters
+        if name in self.follows and now.get(name, getattr(self, name)) != getattr(self, name):
+            setattr(self, name, now[name])
+            self._fill()
 
     def _fill(self) -> None:
         """Make every field show the present choice."""
@@ -115,14 +145,12 @@ class Picker:
         values += [self.opening.get(name, 0) for name in ("rate", "speed")]
         for field, value in zip(self._numbers, values, strict=True):
             field.value = value
-        self._listing.index = None
+        self._path.value, self._listing.index = self.data, None
         self._listing.options = _names_beside(Path(self.data).expanduser())
         self._status.value, names = self._look()
         self._channels.options = names
-        given = self.opening.get("channels", {}).get(self._role.value, ())
-        self._channels.value = [
-            n for n in names if n in ([given] if isinstance(given, str) else given)
-        ]
+        given = list(map(str, np.ravel(self._roles().get(self._role.value, ()))))
+        self._channels.value = [n for n in names if any(fits(n, each) for each in given)]
         self._filling = False
 
     def _look(self) -> tuple[str, tuple[str, ...]]:
@@ -132,26 +160,17 @@ class Picker:
             if dataset is None:
                 return "Chosen: the simulated machine. Run the cells below.", ()
         except (WorkbenchError, OSError) as error:
-            return in_the_pickers_words(str(error)), ()
+            return in_the_notebooks_words(str(error)), ()
         try:
             names = replace(dataset[0], channels={}, span=None).load().channels
         except WorkbenchError as error:
-            return f"Chosen: {len(dataset)} recording(s). {in_the_pickers_words(str(error))}", ()
+            return f"Chosen: {len(dataset)} recording(s). {in_the_notebooks_words(str(error))}", ()
         return f"Chosen: {len(dataset)} recording(s). Run the cells below.", names
-
-
-def in_the_pickers_words(text: str) -> str:
-    """Name the picker's controls where a message names the command line's options."""
-    return re.sub(
-        rf"--({'|'.join(_CONTROLS)})\b( \w+=NAME|, rate=)?",
-        lambda found: f"the picker's {_CONTROLS[found[1]]} box",
-        text,
-    )
 
 
 def _one_sentence(shell: Any, kind: type, error: Exception, *_: object, **__: object) -> list[str]:
     """Show a user's mistake without the traceback, which could tell them nothing."""
-    lines = [in_the_pickers_words(str(error))]
+    lines = [in_the_notebooks_words(str(error))]
     shell._showtraceback(kind, error, lines)
     return lines
 

@@ -1,14 +1,16 @@
 """The one set of settings that a notebook's picker, controls, verdict and command share.
 
 A control's choice is written to the notebook's parameter of that name, and to a hidden file beside
-the notebook. It lasts until the user types another value for the parameter.
+the notebook. It lasts until the user types another value for the parameter, or takes other data.
 """
 
 import json
 import os
+import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, lru_cache
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -17,29 +19,44 @@ from IPython import get_ipython
 from workbench.support.files import write_text
 from workbench.support.parameters import declared
 
+RECORD = "workbench_choices"  # An output has the choices under this key, for a copy to inherit.
+_MADE_ON = "made on"
+_SPOILT = (OSError, ValueError, TypeError, KeyError, AttributeError, StopIteration)
+
 
 class State:
     """What the controls chose for each parameter, with the typed value that it replaced."""
 
     def __init__(self, variables: dict[str, Any], notebook: Path | None) -> None:
-        self.variables = variables
-        self._notebook = notebook
-        self._file = notebook and notebook.with_name(f".{notebook.stem}.controls.json")
+        self.variables, self.notebook = variables, notebook
+        self._session = secrets.token_hex(8)
         self._choices: dict[str, dict[str, Any]] = {}
         self._listeners: dict[object, Callable[[str], None]] = {}
-        with suppress(OSError, ValueError, TypeError, KeyError, AttributeError):  # none, or spoilt
-            saved = json.loads(self._file.read_bytes()) if self._file else {}
+        with suppress(*_SPOILT):
+            saved = (
+                json.loads(self._file.read_bytes()) if self._file.exists() else self._inherited()
+            )
             self._choices = {
                 k: {"typed": v["typed"], "chosen": v["chosen"]} for k, v in saved.items()
             }
+        # Choices are for the data that they were made on, which the file notes as one more.
+        self._data = self._choices.pop(_MADE_ON, {}).get(
+            "chosen", self.chosen("data", variables.get("data"))
+        )
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """The choices as an output's metadata."""
+        about = {"notebook": self.notebook and self.notebook.name, "session": self._session}
+        return {RECORD: about | {"choices": json.loads(self._as_json())}}
 
     @property
     def parameters(self) -> dict[str, Any]:
         """The present value of each name that the notebook's parameters cell sets."""
         names: Any = self.variables.get("__annotations__", ())  # serves an unsaved notebook
         with suppress(OSError, ValueError, SyntaxError, KeyError):
-            if self._notebook:
-                names = _declared_in(self._notebook, self._notebook.stat().st_mtime_ns)
+            if self.notebook:
+                names = _declared_in(self.notebook, self.notebook.stat().st_mtime_ns)
         return {name: self.variables[name] for name in names if name in self.variables}
 
     def chosen(self, name: str, typed: Any) -> Any:
@@ -64,9 +81,7 @@ class State:
             self._choices[name] = {"typed": typed, "chosen": value}
         if is_parameter:
             self.variables[name] = value
-        self._save()
-        for listener in list(self._listeners.values()):
-            listener(name)
+        self._changed(name)
 
     def listen(self, key: object, listener: Callable[[str], None]) -> None:
         """Call `listener` with each name that changes. It replaces any earlier one of this key."""
@@ -74,20 +89,65 @@ class State:
 
     def restore(self, *_: object) -> None:
         """Put the choices back where a cell has reset them, and drop those that were typed over."""
+        typed_over = []
         for name, value in self.parameters.items():
             choice = self._choices.get(name)
-            if choice and _same(value, choice["typed"]):
+            if not choice or _same(value, choice["chosen"]):
+                continue
+            if isinstance(value, dict) and not _same(value, choice["typed"]):
+                # Typing one option leaves the others that the picker chose.
+                own = {k: v for k, v in choice["chosen"].items() if choice["typed"].get(k) != v}
+                retyped = {k: v for k, v in value.items() if not _same(choice["typed"].get(k), v)}
+                choice.update(typed=value, chosen=value | own | retyped)
+                typed_over.append(name)
+            if _same(value, choice["typed"]):
                 self.variables[name] = choice["chosen"]
-            elif choice and not _same(value, choice["chosen"]):
+            else:
                 del self._choices[name]
-                self._save()
+                typed_over.append(name)
+        if typed_over or self.variables.get("data", self._data) != self._data:
+            self._changed(*typed_over)
 
-    def _save(self) -> None:
-        with suppress(OSError):  # in a read-only folder the choices last as long as the kernel
-            if self._file and self._choices:
-                write_text(self._file, json.dumps(self._choices, indent=1, default=str))
-            elif self._file:
+    def find_notebook(self) -> None:
+        """Follow a notebook that was renamed or saved under another name while its kernel ran."""
+        with suppress(*_SPOILT):
+            newest = max(self._file.parent.glob("*.ipynb"), key=lambda p: p.stat().st_mtime)
+            if newest != self.notebook and self._session.encode() in newest.read_bytes():
+                self.notebook = newest
+                self._changed()
+
+    @property
+    def _file(self) -> Path:
+        notebook: Any = self.notebook
+        return notebook.with_name(f".{notebook.stem}.controls.json")
+
+    def _as_json(self) -> str:
+        made_on = {_MADE_ON: {"typed": None, "chosen": self._data}}
+        return json.dumps(self._choices | made_on, indent=1, default=str)
+
+    def _inherited(self) -> dict[str, Any]:
+        """Return the choices that the notebook was saved with, if that was under another name."""
+        notebook: Any = self.notebook
+        outputs = (
+            o for c in json.loads(notebook.read_bytes())["cells"] for o in c.get("outputs", ())
+        )
+        record = next(o["metadata"][RECORD] for o in outputs if RECORD in o.get("metadata", {}))
+        return record["choices"] if record["notebook"] != notebook.name else {}
+
+    def _changed(self, *names: str) -> None:
+        """Save the choices, and tell the listeners. What was tried on other data is forgotten."""
+        if (data := self.variables.get("data", self._data)) != self._data:
+            self._data, names = data, tuple({*names, "data"})
+            for name in self._choices.keys() & self.parameters.keys() - {"data", "model"}:
+                self.variables[name] = self._choices.pop(name)["typed"]
+                names = (*names, name)
+        with suppress(*_SPOILT):  # in a read-only folder the choices last as long as the kernel
+            if self._choices:
+                write_text(self._file, self._as_json())
+            else:
                 self._file.unlink(missing_ok=True)
+        for name, listener in product(names, list(self._listeners.values())):
+            listener(name)
 
 
 @cache

@@ -1,5 +1,6 @@
 """The recorder: choose a source, watch it, and record labelled takes into a folder."""
 
+import json
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,7 +12,6 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import ipywidgets as widgets
-from IPython.display import display
 
 from workbench.capture import CutShort, Simulator, Take, check_positive
 from workbench.capture import folder as listing
@@ -25,7 +25,7 @@ from workbench.pages import COLOURS, SYMBOLS
 from workbench.pipeline import diagnose, example_model, fit, model_for
 from workbench.pipeline.model import Model
 from workbench.signals.spectra import spectrum
-from workbench.support.files import shell_line
+from workbench.support.files import shell_line, write_text
 from workbench.verdicts import CANNOT_TELL, GRADES, HEALTHY, read_label, with_findings, worst_of
 from workbench.widgets._forms import (
     ALL_TAKES,
@@ -37,7 +37,7 @@ from workbench.widgets._forms import (
     field,
     row,
 )
-from workbench.widgets._output import headless
+from workbench.widgets._output import headless, show_controls
 
 __all__ = ["Recorder", "judge_take", "rehearse"]
 
@@ -46,6 +46,7 @@ FRAME_SECONDS = 0.2
 IDLE_SECONDS = 30 * 60  # After this long, a forgotten recorder lets go of its device.
 RETRY_SECONDS = 1.0  # A locked manifest is tried again this often, and the list is redrawn.
 MEMORY = ".recorder.json"  # This file lies in the notebook's folder of takes.
+VERDICTS = ".verdicts.json"  # Each folder keeps its takes' verdicts in this file.
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ def _judge(take: Take, entry: Entry, method: str, model: str, simulated: bool) -
                 f"run `{shell_line(words)}`."
             )
             return Judged(take, dataset, CANNOT_TELL, reason, judge)
-        fitted = example_model(method)
+        fitted, judge = example_model(method), f"{method}, the simulated example's model"
     settings = get_method(method).demo_settings if simulated else {}
     found = next(diagnose(method, dataset, model=fitted, **settings).by_file())
     reason = with_findings(found["reason"], found["findings"])
@@ -114,6 +115,7 @@ def rehearse(method: str, folder: str, *, state: str, seconds: float, seed: int 
     The same rehearsal is recorded only once, however often it is asked for.
     """
     place = listing.takes_folder(Path(folder).expanduser(), method, simulated=True)
+    listing.check_folder(place)
     with Simulator(method, state=state, seed=seed, realtime=False) as source:
         suffix = listing.suffix_for(source, seconds)
         path = place / f"rehearsal-{state}-{seconds:g}s-seed{seed}{suffix}"
@@ -125,8 +127,8 @@ def rehearse(method: str, folder: str, *, state: str, seconds: float, seed: int 
 class Recorder:
     """Shows the recording panel, and closes the one before it. A headless run shows none.
 
-    `last` is the take that was judged last, with its verdict. All waiting is done in threads, so
-    cells still run. What is typed into the panel is kept in `folder`, and comes back with it.
+    `last` is the folder's latest take, with its verdict. All waiting is done in threads, so cells
+    still run. The verdicts and what is typed into the panel are kept in `folder`.
     """
 
     _current: ClassVar["Recorder | None"] = None
@@ -146,14 +148,13 @@ class Recorder:
         seed: int = 0,
     ) -> None:
         self._takes: dict[Path, Take] = {}
-        self._judged: dict[Path, Judged] = {}  # in the order of judging
         self._monitor: Monitor | None = None
         self._session, self._connected, self._busy = threading.Thread(), False, False
         self._stop, self._leave = threading.Event(), threading.Event()
         if headless():
             return
         if before := Recorder._current:
-            self._takes, self._judged = before._takes, before._judged
+            self._takes = before._takes
         self._take_over()
         self._seed, self._memory = seed, Memory(Path(folder).expanduser().absolute() / MEMORY)
         self._source = SourceForm(method, source, address, profile, state)
@@ -170,20 +171,26 @@ class Recorder:
         self._status = widgets.HTML().add_class("workbench-status")
         self._problem = widgets.HTML().add_class("workbench-problem")
         self._verdict = widgets.HTML().add_class("workbench-verdict")
-        self._list = TakeList(self._again, self._fit)
+        self._list = TakeList(self._again, _button("Relabel", self.relabel), self._fit)
         form, origin = self._form, self._source
-        for control in (form.folder, form.label, origin.source, origin.method):
-            control.observe(lambda _: self._refresh(), "value")
+        for control in (form.folder, origin.source, origin.method):
+            control.observe(self._move_on, "value")
+        form.label.observe(lambda _: self._refresh(), "value")
+        origin.method.observe(lambda _: setattr(form.model, "value", ""), "value")
         self._refresh()
         parts = [origin, row(self._connect, self._disconnect, self._link), self._view, form]
         parts += [row(self._record, self._halt, self._progress), self._status, self._problem]
         parts += [self._verdict, self._list, form.plan_view]
-        display(widgets.VBox(parts, layout={"grid_gap": "0.4em"}).add_class("workbench-recorder"))
+        show_controls(
+            widgets.VBox(parts, layout={"grid_gap": "0.4em"}).add_class("workbench-recorder")
+        )
 
     @property
     def last(self) -> Judged | None:
-        """The take that was judged last, of those that have not been deleted."""
-        return next((j for j in reversed([*self._judged.values()]) if j.take.path.exists()), None)
+        """The folder's latest take, judged as the panel is set now."""
+        takes = [] if headless() else listing.takes_in(self._place())
+        own = [entry for entry in takes if entry.file.startswith("take-")]
+        return self._judge_one(own[-1], self._place()) if own else None
 
     def connect(self) -> None:
         """Open the chosen source, and show its signal until `disconnect`."""
@@ -213,6 +220,22 @@ class Recorder:
         """Fit a model on the folder's takes, save it beside them, and judge them with it."""
         self._start(self._fit_model)
 
+    def relabel(self) -> None:
+        """Give the chosen take the form's label and specimen."""
+        self._start(self._relabel)
+
+    def _relabel(self) -> None:
+        if (chosen := self._list.chosen.value) == ALL_TAKES:
+            raise WorkbenchError("Choose one take under Which, type its Label, and press Relabel.")
+        facts = self._form.facts()
+        cells = {"label": facts.get("label", "")} | {k: facts[k] for k in facts.keys() & {"group"}}
+        listing.amend(self._place(), chosen, cells)
+
+    def _move_on(self, _: object) -> None:
+        """Clear what was said of another folder."""
+        self._verdict.value = self._status.value = self._problem.value = ""
+        self._refresh()
+
     def _take_over(self) -> None:
         if Recorder._current:
             Recorder._current.disconnect()
@@ -237,9 +260,9 @@ class Recorder:
     def _run_session(self) -> None:
         _say(self._link, "Connecting…")
         with self._telling(), ExitStack() as cleanup:
-            # A simulator takes a seed for each take and each wait, so this repeats no take.
-            seed = self._seed + 2 * listing.last_number(self._place())
-            self._monitor = monitor = Monitor(self._source.connect(cleanup, seed))
+            # A simulator draws new noise for each take and each wait, so this repeats no take.
+            done = 2 * listing.last_number(self._place())
+            self._monitor = monitor = Monitor(self._source.connect(cleanup, self._seed, done))
             cleanup.callback(monitor.close)
             self._view.attach(monitor, self._source.source.value, self._memory)
             self._offer()
@@ -283,7 +306,6 @@ class Recorder:
                 break
             made.append(path)
             self._takes[path] = take
-            self._judged.pop(path, None)
             with self._telling():
                 self._hold_to(point, take, facts)
             self._refresh()
@@ -329,26 +351,32 @@ class Recorder:
         self._judge_all([entry for entry in entries if chosen in (ALL_TAKES, entry.file)], folder)
 
     def _judge_all(self, entries: Sequence[Entry], folder: Path) -> None:
-        method, simulated, model = self._source.method.value, self._source.simulated, self._model()
         shown = time.monotonic()
         for entry in entries:
             if self._stop.is_set():
                 break
-            path = folder / entry.file
             _say(self._verdict, f"Judging {entry.file}…")
-            if path not in self._takes:
-                with suppress(WorkbenchError):  # the verdict gives the reason
-                    self._takes[path] = Take.of(path, entry.load())
             try:
-                judged = _judge(self._takes.get(path, Take(path)), entry, method, model, simulated)
+                judged = self._judge_one(entry, folder)
             finally:
                 self._verdict.value = ""
-            self._judged.pop(path, None)
-            self._judged[path] = judged
             self._verdict.value = _announcement(judged)
             if time.monotonic() > shown + RETRY_SECONDS:
                 self._refresh()
                 shown = time.monotonic()
+
+    def _judge_one(self, entry: Entry, folder: Path) -> Judged:
+        path, source = folder / entry.file, self._source
+        if path not in self._takes:
+            with suppress(WorkbenchError):  # the verdict gives the reason
+                self._takes[path] = Take.of(path, entry.load())
+        take = self._takes.get(path, Take(path))
+        judged = _judge(take, entry, source.method.value, self._model(), source.simulated)
+        cells = {"holds": _holds(take), "verdict": judged.verdict, "by": judged.judge}
+        kept = _verdicts_in(folder) | {_key(path): cells | {"reason": judged.reason}}
+        with suppress(OSError):  # A folder that is read-only can still be judged.
+            write_text(folder / VERDICTS, json.dumps(kept))
+        return judged
 
     def _fit_model(self) -> None:
         method, folder = self._source.method.value, self._place()
@@ -402,15 +430,18 @@ class Recorder:
                 listing.list_waiting(folder)
             takes = listing.takes_in(folder)
             self._form.show_plan(takes.manifest, advance=advance)
-            self._list.show(folder, {e.file: self._cells(folder / e.file, e) for e in takes})
+            kept = _verdicts_in(folder)
+            rows = {
+                e.file: self._cells(folder / e.file, e) | kept.get(_key(folder / e.file), {})
+                for e in takes
+            }
+            self._list.show(folder, rows)
         self._offer()
 
     def _cells(self, path: Path, entry: Entry) -> dict[str, str]:
         cells = {"label": entry.facts.get("label", ""), "holds": "", "verdict": "not judged"}
         if take := self._takes.get(path):
-            cells["holds"] = f"{take.seconds:.4g} s, {take.losses}"
-        if judged := self._judged.get(path):
-            cells |= {"verdict": judged.verdict, "by": judged.judge, "reason": judged.reason}
+            cells["holds"] = _holds(take)
         return cells
 
     def _offer(self) -> None:
@@ -442,6 +473,21 @@ class Recorder:
         return html
 
 
+def _holds(take: Take) -> str:
+    return f"{take.seconds:.4g} s, {take.losses}"
+
+
+def _key(path: Path) -> str:
+    """Return a take's name and size, which a new take in its place does not share."""
+    return f"{path.name} {path.stat().st_size}"
+
+
+def _verdicts_in(folder: Path) -> dict[str, dict[str, str]]:
+    with suppress(OSError, ValueError, TypeError):  # none yet, or spoilt
+        return dict(json.loads((folder / VERDICTS).read_bytes()))
+    return {}
+
+
 def _button(label: str, act: Callable[[], object], **look: str) -> widgets.Button:
     button = widgets.Button(description=label, **look)
     button.on_click(lambda _: act())
@@ -456,7 +502,8 @@ def _announcement(judged: Judged) -> str:
     mark = f'<span style="color:{COLOURS[judged.verdict]}">{SYMBOLS[judged.verdict]}</span>'
     name = escape(judged.take.path.name)
     return _paragraph(
-        f"{mark} <b>{judged.verdict.capitalize()}</b>, {name}. {escape(judged.reason)}"
+        f"{mark} <b>{judged.verdict.capitalize()}</b>, {name}. {escape(judged.reason)} "
+        f"Judged by {escape(judged.judge)}."
     )
 
 

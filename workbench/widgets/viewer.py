@@ -34,7 +34,7 @@ from workbench.plots.signals import (
 )
 from workbench.signals.orders import shaft_speed
 from workbench.widgets._live import on_reload
-from workbench.widgets._output import show
+from workbench.widgets._output import show, show_controls
 
 __all__ = ["Viewer", "view"]
 
@@ -91,7 +91,6 @@ class Viewer:
         scene.spectra("spectrum")  # so that a mistake is raised here
 
     def _ipython_display_(self) -> None:
-        from IPython.display import display
 
         if headless():
             show(*self.scene.figures())
@@ -110,7 +109,7 @@ class Viewer:
         wrapped = {"flex_flow": "row wrap"}
         rows = [widgets.HBox([*self._controls.values(), button, out], layout=wrapped), self._status]
         rows += [self._box, widgets.HBox(self._peaks, layout=wrapped), self._code]
-        display(widgets.VBox(rows).add_class("workbench-viewer"))
+        show_controls(widgets.VBox(rows).add_class("workbench-viewer"))
 
     def _control(self, name: str) -> widgets.Widget:
         (label, choices), value = CONTROLS[name], getattr(self.scene, name)
@@ -323,6 +322,7 @@ def _source(entry: Entry, place: int) -> Made:
             "rate": entry.facts.get("rate"),
             "columns": entry.columns,
             "encoding": entry.encoding,
+            "resample": entry.resample,
         }
         named = "".join(f", {key}={value!r}" for key, value in given.items() if value)
         code = f"wb.read({str(entry.source)!r}{named})"

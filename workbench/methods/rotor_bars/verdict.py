@@ -30,7 +30,7 @@ MOST_WANDER = 1.15  # a larger change of current moves the slip, and spreads the
 SEVERE_BARS = 1.5  # an estimate that rounds to two
 
 RECTIFIER_THD = 1 / 3  # a six-pulse bridge draws this or more
-MOST_THD = 0.2  # the loosest limit of IEEE 519
+MOST_THD = 0.2  # Our own choice: a motor on the mains draws far less.
 # Of the power in stray lines. It is tuned on the measured sets: the rotor-bar set has up to -36 dB,
 # and one-second cuts of the aliased stator-short set have -19 dB or more.
 MOST_STRAY_DB = -22.0
@@ -42,8 +42,8 @@ FIGURES = (
     *("slip", "sideband_db", "supply_hz", "upper_db", "stronger_db", "alarm_db", "cage_db"),
     *("noise_db", "unbalance", "thd", "eccentricity_db", "broken_bars"),
 )
-# The level past which the reason mentions each, and in what words. They come from the strictest
-# limit of IEEE 519, and from the "moderate" of mcp-server-mcsa's table. Neither is a finding,
+# The level past which the reason mentions each, and in what words. The first is our own, and
+# the second is the "moderate" of mcp-server-mcsa's table. Neither is a finding,
 # since a drive or a pulsing load gives a sound motor such levels.
 REMARKS = {
     "thd": (

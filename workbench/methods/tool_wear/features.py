@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
-from workbench.channels import cutting_sensors
+from workbench.channels import cutting_sensors, role_of
+from workbench.errors import WorkbenchError
+from workbench.io.dataset import Dataset
 from workbench.methods.tool_wear.paper import PAPER, mode_features, spread_windows
 from workbench.methods.tool_wear.settings import Settings
 from workbench.recording import Recording
@@ -16,6 +18,7 @@ from workbench.signals.quality import flaws, saturated_share
 __all__ = [
     "channels_in",
     "corruption",
+    "example_windows",
     "is_feature",
     "measure",
     "plain_features",
@@ -198,6 +201,26 @@ def is_feature(column: str) -> bool:
     """Whether a column was measured from a channel, and so is no fact from the manifest."""
     channel, _, name = str(column).rpartition(":")
     return bool(channel) and name in (*FEATURES, "rate")
+
+
+def example_windows(
+    cuts: pd.DataFrame, recordings: Dataset
+) -> tuple[Recording, dict[str, Recording]]:
+    """Return a cut, and 2,048 steady samples in each `state`, of the `tool` with the most states.
+
+    The samples are of one channel, which is a vibration if there is any.
+    """
+    own = cuts[cuts["tool"] == cuts.groupby("tool")["state"].nunique().idxmax()]
+    middles = own.groupby("state", sort=False)["file"].agg(
+        lambda files: files.iloc[len(files) // 2]
+    )
+    entries = {entry.file: entry for entry in recordings}
+    if not set(middles) <= entries.keys():
+        raise WorkbenchError("The paper's steps need recordings, and not only features.")
+    signals = {s or "this cut": steady_signals(entries[file].load()) for s, file in middles.items()}
+    channel = min(next(iter(signals.values())), key=lambda name: role_of(name) != "vibration")
+    windows = {state: x[channel].rows(0, 2048) for state, x in signals.items() if channel in x}
+    return entries[middles.iloc[0]].load(), windows
 
 
 def rank_features(cuts: pd.DataFrame) -> pd.DataFrame:

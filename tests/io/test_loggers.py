@@ -1,0 +1,155 @@
+"""Clocks and counters are never signals, and whatever a file holds is read or named."""
+
+import csv
+import re
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.io import savemat
+
+import workbench as wb
+
+X = np.random.default_rng(0).normal(size=(2, 600)).round(4)
+REFUSED = {
+    "row_per_sensor_event.csv": "--resample",
+    "lecroy_256_segments.trc": "sequence of sweeps",
+    "keysight_fft.bin": "a spectrum",
+    "one_line_value_time_pairs.txt": "readings and times by turns",
+}
+
+
+def saved(tmp_path, *columns, header=""):
+    rows = (",".join(f"{cell:.15g}" for cell in row) for row in zip(*columns, strict=True))
+    (path := tmp_path / "log.csv").write_text(header + "\n".join(rows) + "\n")
+    return path
+
+
+def test_loggers_files(measured):
+    folder = measured / "instruments" / "loggers"
+    with (folder / "index.csv").open(encoding="utf-8") as index:
+        rows = [row for row in csv.DictReader(index) if "*" not in row["file"]]
+    for row in rows:
+        if words := REFUSED.get(row["file"]):
+            with pytest.raises(wb.WorkbenchError, match=words):
+                wb.read(folder / row["file"])
+            continue
+        rate = float(re.findall(r"[\d.]+", row["rate_hz"])[-1])
+        given = rate if "none" in row["rate_hz"] or "twincat" in row["file"] else None
+        found = wb.read(folder / row["file"], given, holding=["X850_DE_time"])
+        assert (found.rate, len(found)) == (pytest.approx(rate, 1e-3), int(row["samples"])), row
+        stated = re.sub(r" \(.*?\)| \[.*?\]|; EXT.*", "", row["channels"]).split("; ")
+        if stated[0][0].isdigit():
+            assert len(found.channels) == int(stated[0][0]), row
+        elif found.channels[0] == "channel 1":
+            assert len(found.channels) == len(stated), row
+        else:
+            assert list(found.channels) == stated, row
+        assert len(found.gaps) == ("with a gap" in row["channels"]), row
+    assert wb.read(folder / "keysight_with_logic.bin").left_out == ("EXT",)
+
+
+@given(st.integers(3600, 86_399), st.sampled_from([2, 5, 20, 250]), st.booleans())
+def test_a_time_of_day_in_digits_or_columns_gives_its_rate(tmp_path_factory, start, step, apart):
+    ms = (1000 * start + step * np.arange(600)) % 86_400_000
+    parts = [ms // 3_600_000, ms // 60_000 % 60, ms // 1000 % 60, ms % 1000]
+    clock = parts if apart else [np.dot([10**7, 10**5, 1000, 1], parts)]
+    header = "" if apart else "Time,X,Y\n"
+    found = wb.read(saved(tmp_path_factory.mktemp("clock"), *clock, *X, header=header))
+    assert (found.rate, found.gaps) == (pytest.approx(1000 / step), ())
+    assert np.array_equal(found.samples, X)
+
+
+@pytest.mark.parametrize("wrap", [256, 10**6])
+@pytest.mark.parametrize("place", [0, 1, 2])
+def test_a_counter_in_any_column_shows_lost_samples(tmp_path, place, wrap):
+    columns = [*X]
+    columns.insert(place, np.r_[:400, 410:610] % wrap)
+    found = wb.read(saved(tmp_path, *columns), 100)
+    assert found.gaps == ((400, pytest.approx(0.1)),)
+    assert np.array_equal(found.samples, X)
+
+
+def test_a_count_of_microseconds_is_no_channel_and_no_seconds(tmp_path):
+    micros = 105_928_000 + 2000 * np.arange(600)
+    for columns, header in [((*X, micros), ""), ((micros, *X), "time,X,Y\n")]:
+        path = saved(tmp_path, *columns, header=header)
+        assert (wb.read(path).rate, wb.read(path, 500).rate) == (None, 500)
+        assert np.array_equal(wb.read(path).samples, X)
+
+
+def test_late_stamps_are_no_gaps_but_lost_rows_are(tmp_path):
+    times = np.r_[:300, 320:620] / 100
+    for row in range(20, 600, 50):
+        times[row : row + 3] += [0.02, 0.013, 0.006]
+    found = wb.read(saved(tmp_path, times, *X, header="time,X,Y\n"))
+    assert (found.rate, [gap.index for gap in found.gaps]) == (100, [300])
+
+
+def test_uneven_rows_are_resampled_on_request(tmp_path):
+    times = np.cumsum(np.random.default_rng(0).exponential(0.002, 3000))
+    path = saved(tmp_path, times, np.sin(2 * np.pi * 5 * times), header="time,X\n")
+    found = wb.Dataset.open(path, resample=100)[0].load()
+    true = np.sin(2 * np.pi * 5 * (times[0] + np.arange(len(found)) / 100))
+    assert found.rate == 100
+    assert np.abs(found.samples[0] - true).max() < 0.02
+
+
+def test_a_channel_whose_time_column_is_shifted_is_read_or_named(tmp_path):
+    for shift in (0.5, 7, 1000):
+        ms = np.arange(600)
+        header = "Name,current,Name,speed\nSampleTime[ms],1,SampleTime[ms],1\n"
+        found = wb.read(saved(tmp_path, ms, X[0], ms + shift, X[1], header=header))
+        assert {*found.channels, *found.left_out} == {"current", "speed"}
+        assert ("speed" in found.channels) == (shift < 1)
+
+
+def test_hdf5_opens_with_its_attributes_and_other_binary_files_are_named(tmp_path):
+    with h5py.File(tmp_path / "rig.h5", "w") as file:
+        file.attrs["sampling_rate"] = 2000
+        file.create_dataset("motor/Ia", data=X[0]).attrs["units"] = "A"
+    found = wb.read(tmp_path / "rig.h5")
+    assert (found.rate, found.channels, found.units) == (2000, ("Ia",), ("A",))
+    (tmp_path / "rig.xyz").write_bytes(b"Maker's format\n" * 400 + X.tobytes())
+    with pytest.raises(wb.WorkbenchError, match="binary data of no known format"):
+        wb.read(tmp_path / "rig.xyz")
+
+
+def test_the_manuals_patterns_open_the_public_sets_layouts(tmp_path):
+    def write(path, content):
+        (path := tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+        savemat(path, content) if path.suffix == ".mat" else content.to_csv(
+            path, index=False, header=False
+        )
+
+    for n, name in enumerate(["IR007_0", "OR007@6_1"], 105):
+        write(f"cwru/{name}.mat", {f"X{n}_DE_time": X[0, :, None], f"X{n}_FE_time": X[1, :, None]})
+    for folder, name in [
+        ("1 - Three Baseline", "baseline_1"),
+        ("4 - Seven Inner Race Fault", "InnerRaceFault_vload_2"),
+    ]:
+        write(
+            f"mfpt/{folder} Conditions/{name}.mat",
+            {"bearing": {"gs": X[0, :, None], "sr": 48828, "rate": 25, "load": 270}},
+        )
+    for name in ("Bearing1_1", "Bearing1_2"):
+        clock = {"h": 9, "m": 39, "s": 39, "us": 65_664 + np.arange(600) / 0.0256}
+        write(f"Learning_set/{name}/acc_00001.csv", pd.DataFrame(clock | {"x": X[0], "y": X[1]}))
+    for name in ("K001", "KA01"):
+        named = [{"Name": n, "Data": x} for n, x in zip(["force", "vibration_1"], X, strict=True)]
+        run = {"X": [{"Name": "", "Data": np.arange(600) / 64_000}], "Y": named}
+        write(f"kat/{name}/N15_M07_F10_{name}_1.mat", {f"N15_M07_F10_{name}_1": run})
+    from tests.test_docs import ROOT
+
+    page = (ROOT / "docs/your-own-study.md").read_text("utf-8")
+    rows = re.findall(r"\| `([^`]*\{[^`]*)` \| (?:`([^`]*)`)? ?\|", page)
+    assert len(rows) == 4
+    for pattern, options in rows:
+        table = wb.windows(tmp_path / pattern, 0.005, **eval(f"dict({options})"))
+        assert table["error"].isna().all()
+        assert table["group"].nunique() == 2
+        assert len(table["samples"][0]) == 1 + ("Learning" in pattern)
+        assert set(table.get("label", ["baseline"])) <= {"baseline", "InnerRaceFault"}
