@@ -48,7 +48,7 @@ def test_the_recorder_shows_records_stops_and_lets_go(lab):
     rehearsal, stopped = wb.Dataset.open(lab.folder / "captures" / "simulated-rotor-bars")
     assert stopped.facts["label"] == "stopped early" and stopped.load().duration < 100
     gain = stopped.load().samples.std() / rehearsal.load().samples.std()
-    assert gain == pytest.approx(100, rel=0.5)  # the two takes differ in load
+    assert gain == pytest.approx(100, rel=0.05)
 
     press("Disconnect")
     expect(link).to_have_text("Disconnected.")

@@ -18,10 +18,11 @@ FIGURE = "Bokeh.documents.flatMap(d => d.roots()).findLast(root => root.type == 
 def test_every_control_redraws(lab, name):
     lab.open(shipped_notebooks()[name].name)
     assert lab.controls()
-    expect(lab.page.locator(".workbench-command code")).to_have_text(f"workbench report {name}")
+    command = f"workbench report {lab.folder / shipped_notebooks()[name].name}"
+    expect(lab.page.locator(".workbench-command code")).to_have_text(command)
     for group, control in lab.controls():
         lab.move(group, control)  # waits for the drawing to change, and for the status to clear
-    expect(lab.page.locator(".workbench-command")).to_contain_text(f"workbench report {name} -p")
+    expect(lab.page.locator(".workbench-command")).to_contain_text(f"{command} -p")
     assert lab.errors() == []
     assert lab.page.problems == []
 

@@ -129,7 +129,7 @@ def test_every_row_of_a_stack_of_modes_is_named(reports, page):
 @pytest.mark.parametrize(
     ("name", "step", "other"),
     [
-        ("demagnetization", "MaxAbsScaler", "MinMaxScaler"),
+        ("demagnetization", "MaxAbsScaler", "StandardScaler"),
         (
             "rotor-bars",
             'AgglomerativeClustering(clusters, linkage=\\"ward',

@@ -187,10 +187,18 @@ class Recorder:
 
     @property
     def last(self) -> Judged | None:
-        """The folder's latest take, judged as the panel is set now."""
+        """The folder's latest take, with its verdict."""
         takes = [] if headless() else listing.takes_in(self._place())
         own = [entry for entry in takes if entry.file.startswith("take-")]
-        return self._judge_one(own[-1], self._place()) if own else None
+        if not own:
+            return None
+        path = self._place() / own[-1].file
+        if not (kept := _verdicts_in(path.parent).get(_key(path))):
+            return self._judge_one(own[-1], path.parent)
+        dataset = Dataset(own[-1:], origin=str(path), simulated=self._source.simulated)
+        return Judged(
+            Take.of(path, own[-1].load()), dataset, kept["verdict"], kept["reason"], kept["by"]
+        )
 
     def connect(self) -> None:
         """Open the chosen source, and show its signal until `disconnect`."""
