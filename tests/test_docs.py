@@ -87,6 +87,7 @@ def test_the_manual_lists_each_methods_rules_in_their_order(name):
     rules = import_module(f"workbench.methods.{name.replace('-', '_')}.verdict").RULES
     page = (ROOT / "docs/rules.md").read_text("utf-8")
     section = page.split(f"\n## {name.replace('-', ' ').capitalize()}\n")[1].split("\n## ")[0]
-    table = section.split("| Rule | Applies when | Verdict |\n")[1].split("\n\n")[0]
-    listed = re.findall(r"^\| ([a-z ]+) \| .* \| `([a-z ]+)`[^|]* \|$", table, re.M)
+    table = section.split("| Rules, in order | Verdict |\n")[1].split("\n\n")[0]
+    rows = re.findall(r"^\| ([a-z ,]+) \| `([a-z ]+)`[^|]* \|$", table, re.M)
+    listed = [(name, verdict) for names, verdict in rows for name in names.split(", ")]
     assert listed == [(rule.name, rule.verdict) for rule in rules]

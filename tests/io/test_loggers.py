@@ -153,3 +153,28 @@ def test_the_manuals_patterns_open_the_public_sets_layouts(tmp_path):
         assert table["group"].nunique() == 2
         assert len(table["samples"][0]) == 1 + ("Learning" in pattern)
         assert set(table.get("label", ["baseline"])) <= {"baseline", "InnerRaceFault"}
+
+
+STEPS = np.arange(600)
+CLOCKS = {
+    "sec,nanosec": ((1_700_000_000 + STEPS // 100, STEPS % 100 * 10**7), 100),
+    "Time": ((202403041000 + STEPS // 60 * 100 + STEPS % 60,), 1 / 60),
+    "Date,Time": ((45355 + 0 * STEPS, 0.5 + STEPS / 86400), 1),
+    "time": ((739315.5 + STEPS / 8640,), 0.1),
+    "Sample rate: 100 Hz\nt": ((STEPS // 10 / 10 + STEPS % 10 * 2e-4,), 100),
+    "Update Rate: 100.0Hz\nPacketCounter,SampleTimeFine": ((STEPS + 7, 5000 + 100 * STEPS), 100),
+}
+
+
+@pytest.mark.parametrize("header", CLOCKS)
+def test_devices_clocks_give_their_rates(tmp_path, header):
+    columns, rate = CLOCKS[header]
+    found = wb.read(saved(tmp_path, *columns, *X, header=f"{header},X,Y\n"))
+    assert (found.rate, found.gaps, found.channels) == (pytest.approx(rate, 1e-3), (), ("X", "Y"))
+
+
+def test_sensors_by_turns_are_refused_and_a_guessed_counter_is_named(tmp_path):
+    with pytest.raises(wb.WorkbenchError, match="several sensors by turns"):
+        wb.read(saved(tmp_path, STEPS / 300, STEPS % 3, X[0], header="time,sensor_id,value\n"))
+    assert wb.read(saved(tmp_path, X[0], STEPS)).left_out == ("column 2",)
+    assert len(wb.read(saved(tmp_path, STEPS / 100, X[0], STEPS)).channels) == 2

@@ -1,4 +1,9 @@
-"""Sensors on a sound card, through PortAudio. A reading of 1 is the card's full scale."""
+"""Sensors on a sound card, through PortAudio. A reading of 1 is the card's full scale.
+
+The length of a loss is estimated from the computer's clock. Some Windows drivers report no loss, so
+the count of samples is also compared with the clock. If it stays more than 30 ms behind, the second
+or so in which the loss lies becomes a gap.
+"""
 
 import math
 import queue

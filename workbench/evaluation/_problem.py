@@ -10,6 +10,7 @@ import pandas as pd
 
 from workbench.errors import WorkbenchError, check_choice, listed
 from workbench.evaluation.counts import lost_rows
+from workbench.io import naming
 from workbench.io.manifest import NUMBER_COLUMNS, column_meant
 from workbench.io.tables import START, completed, feature_columns, read_table
 from workbench.pipeline.windowing import SAMPLES
@@ -60,11 +61,18 @@ def pose(
         tables.append(table[labelled & table["error"].isna()])
         if tables[-1].empty:
             raise WorkbenchError(f"No row has both a {target} and features.")
-    whole = pd.concat(tables, ignore_index=True)
     for name in features or ():
         check_choice("column", name, tables[0].columns)
-    offered = [n for n in feature_columns(tables[0]) if n not in (target, hold_out)]
+    offered = [name for name in _offered(tables[0], target) if name not in (target, hold_out)]
     chosen = list(features or (name for name in offered if tables[0][name].notna().any()))
+    for at, name in enumerate(tests, 1):
+        tables[at] = tables[at].rename(columns=lambda c: _spelt_as(c, chosen))
+        if absent := [column for column in chosen if column not in tables[at]]:
+            raise WorkbenchError(
+                f"The test table {name}".strip() + f" lacks {listed(absent, 3)}; make it as the "
+                "other was made, or name the columns that both have as features=."
+            )
+    whole = pd.concat(tables, ignore_index=True)
     truth = _truth(whole[target], task).infer_objects()
     lacking = _lacking(whole[chosen], files_of(whole), truth if task != "number" else None)
     if 2 * len(lacking) > len(chosen):
@@ -78,7 +86,7 @@ def pose(
     if lacking:
         notes.append(f"whole files lack {listed(lacking, 3)}, so no estimator sees that")
     if not features:
-        notes += _passed_over(tables[0], {*offered, target, hold_out or ""})
+        notes += _passed_over(tables[0], target, {*offered, target, hold_out or ""})
     if "rate" in tables[0].attrs.get("facts", ()) and tables[0]["rate"].nunique() > 1:
         notes.append("the files' rates differ, which features may give away unless resampled")
     sizes = [len(table) for table in tables]
@@ -94,10 +102,43 @@ def pose(
     )
 
 
+def _spelt_as(name: str, names: Sequence[str]) -> str:
+    return name if name in names else {n.casefold(): n for n in names}.get(name.casefold(), name)
+
+
+def _is_as_made(table: pd.DataFrame, target: str) -> bool:
+    """Whether the columns stand as `features` puts them, with the facts before `window_start`."""
+    names = list(table.columns)
+    if START not in names:
+        return False
+    before = set(names[: names.index(START)])
+    known = target in before or target not in table.attrs.get("facts", [target])
+    return known and "file" in names[:2] and "error" not in before
+
+
+def _offered(table: pd.DataFrame, target: str) -> list[str]:
+    """Return the columns that were measured, in whatever order they stand.
+
+    A saved table does not say which are a file's facts, but those stay the same over its windows.
+    """
+    placed = feature_columns(table) if _is_as_made(table, target) else []
+    others = feature_columns(table.drop(columns=START, errors="ignore"))
+    others = [
+        n for n in others if n not in placed and (table[n].astype(float).diff() == 1).mean() < 0.9
+    ]
+    if "facts" in table.attrs:
+        return placed + others
+    varies = table[others].groupby(table["file"]).nunique().max() > 1
+    return placed + list(varies.index[varies]) or others
+
+
 def _opened(data: Any, target: str, hold_out: str | None) -> pd.DataFrame:
     """Return a table with the manifest's headings, and the user's own for the two they named."""
     table = data
-    if isinstance(data, str | os.PathLike):
+    if isinstance(data, str | os.PathLike) and Path(data).suffix.lower() == ".parquet":
+        with naming(os.fspath(data), "table"):
+            table = pd.read_parquet(Path(data).expanduser())
+    elif isinstance(data, str | os.PathLike):
         wanted = {column_meant(target), "error", START}
         table = read_table(
             Path(data).expanduser(),
@@ -126,6 +167,13 @@ def _opened(data: Any, target: str, hold_out: str | None) -> pd.DataFrame:
             f"{listed(offered, 20) or 'the columns of your manifest'}."
             + (advice if foldered else "")
         )
+    if SAMPLES in whole and not any(isinstance(cell, np.ndarray) for cell in whole[SAMPLES][:1000]):
+        whole = whole.drop(columns=SAMPLES)  # which a saved table has only as text
+    named = whole.reindex(columns=["group"])["group"].dropna()
+    if named.is_unique and 0 in named.index and named.index.equals(whole[target].dropna().index):
+        whole[["group", target]] = whole[["group", target]].ffill()  # They were merged cells.
+    elif whole[target].dtype.kind == "O" and 1 < whole[target].nunique() == whole[target].count():
+        raise WorkbenchError(f"Each {target} stands only once, as in merged cells; fill them down.")
     return whole.assign(error=whole["error"].replace("", None))
 
 
@@ -164,11 +212,11 @@ def _lacking(values: pd.DataFrame, files: pd.Series, classes: pd.Series | None) 
     return list(filled.columns[lacking])
 
 
-def _passed_over(table: pd.DataFrame, used: set[str]) -> list[str]:
+def _passed_over(table: pd.DataFrame, target: str, used: set[str]) -> list[str]:
     """Refuse a feature with stray text in it, and name other columns that may be meant as one."""
     facts = {*used, *table.attrs.get("facts", ()), "file", "label", "group", "error", SAMPLES}
-    others = list(table.columns[table.columns.get_loc(START) + 1 :] if START in table else table)
-    others = [name for name in others if name not in facts]
+    first = table.columns.get_loc(START) if _is_as_made(table, target) else 0
+    others = [name for name in table.columns[first:] if name not in {*facts, START}]
     for name in others:
         numbers = pd.to_numeric(table[name].dropna().map(str), errors="coerce")
         if 0.5 < numbers.notna().mean() < 1:

@@ -179,6 +179,7 @@ class Evaluation:
         if not self.trials:
             raise WorkbenchError("Only a scikit-learn estimator's features can be ranked.")
         contender = contender or next(iter(self._tabular or self.trials))
+        contender = self._tests["model"].dropna().get(contender, contender)
         check_choice("contender", contender, self.trials)
         return _estimators.importances(self.trials[contender])
 
@@ -288,7 +289,19 @@ class Evaluation:
                     except (ValueError, AttributeError) as error:
                         if "fold" not in keys and key[0] == next(iter(self.calls)):
                             raise WorkbenchError(f"{name} cannot be scored: {error}") from error
-        return table.reindex(columns=list(dict.fromkeys([*table, *self.scorers])))
+        table = table.reindex(columns=list(dict.fromkeys([*table, *self.scorers])))
+        # Different fits' probabilities are on no one scale, so those scores are the folds' mean.
+        for name, scorer in self.scorers.items() if "fold" not in keys else ():
+            if getattr(scorer, "_response_method", "predict") != "predict":
+                sizes, folds = (
+                    self.predictions.value_counts([*keys, "fold"]),
+                    self._by_fold[name].dropna(),
+                )
+                sums = [
+                    each.groupby(list(keys)).sum() for each in (folds * sizes, sizes[folds.index])
+                ]
+                table[name] = (sums[0] / sums[1]).reindex(table.index).fillna(table[name])
+        return table
 
     def _measures(self) -> pd.DataFrame:
         found = self.predictions

@@ -29,6 +29,7 @@ from workbench.fleet._workers import Failure, Workers
 from workbench.io.dataset import Dataset, Entry
 from workbench.io.manifest import recordings_in
 from workbench.machines import Machine, Reading, advice_for, machines_of
+from workbench.pages import scripts_for
 from workbench.pipeline import settings_for
 from workbench.pipeline.model import versions
 from workbench.places import canonical_name
@@ -40,6 +41,7 @@ from workbench.verdicts import ERROR, FAULTS, worst_of
 FORMAT_VERSION = 1  # This is the version of fleet.json.
 REPORTS = ("flagged", "all", "none")
 SECONDS_PER_REPORT = 0.3
+SCRIPT = "figures.js"  # The machines' pages share this, at over a megabyte.
 _FILES = ("index.html", "fleet.csv", "fleet.json")
 
 
@@ -214,6 +216,10 @@ def _write_reports(
         else:
             pages[page] = outputs.write(page, html), ""
             store.put(f"page {page}", keys[page], pages[page][0])
+    if not wanted:
+        outputs.remove(SCRIPT)
+    elif stale or not outputs.holds(SCRIPT):
+        outputs.write(SCRIPT, "\n".join(scripts_for("Bokeh.embed")))
     # An outdated report would show a verdict that no longer holds.
     for name in set(outputs.names()) - {link for link, _ in pages.values()}:
         if name.startswith("machines/"):
@@ -222,7 +228,7 @@ def _write_reports(
 
 
 def _report_on(machine: Machine) -> str:
-    return condition_page([machine], back="../index.html")
+    return condition_page([machine], back="../index.html", shared=f"../{SCRIPT}")
 
 
 def _write_record(

@@ -22,7 +22,7 @@ from workbench.io._paths import comtrade_pair, inside, is_zip, node, unpacked
 from workbench.io._table import Table, by_time_base, contradicted, renamed, to_recording
 from workbench.recording import GIVEN, Recording
 
-__all__ = ["read"]
+__all__ = ["naming", "read"]
 
 # Each format's name, reader, the bytes that open its files, and their suffixes.
 _FORMATS = (

@@ -22,6 +22,7 @@ from workbench.io._columns import (
     Stated,
     looks_like_time,
     may_be_channel,
+    seconds_in,
     stated_for,
     stated_rate,
 )
@@ -208,6 +209,8 @@ def read_hdf5(path: Path) -> list[Table]:
         notes = {key: x.astype(str) if x.dtype.kind in "SO" else x for key, x in notes.items()}
         if not isinstance(node, h5py.Dataset):
             return found | notes
+        if node.size == 1 and (unit := notes.get("units", notes.get("unit"))):
+            return np.array(f"{np.asarray(node[()]).item()} {unit.item()}")
         return {name: np.asarray(node[()])} | notes if notes else np.asarray(node[()])
 
     check_declared(sum(_hdf5_sizes(path)), path.stat().st_size)
@@ -275,7 +278,8 @@ def _from_variables(format: str, variables: dict[str, Any]) -> list[Table]:
         )
         units = [unit for notes in scopes if (unit := stated_for(notes, UNIT_KEYS, [1])[0])]
         field = "time" if name in timed else name.rpartition(".")[2]
-        unit = units[0] if units and field != "t" and may_be_channel(field) and not lone else ""
+        signal_like = field != "t" and may_be_channel(field)
+        unit = units[0] if units and signal_like != bool(seconds_in(units[0])) and not lone else ""
         signals += [
             signal._replace(unit=unit, stated=stated._replace(sure=False))
             for signal in signals_in(

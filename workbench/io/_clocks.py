@@ -8,12 +8,20 @@ from workbench.io._columns import PROBED_ROWS, looks_like_time
 from workbench.recording import DAY
 
 _HOURS = re.compile(r"(?i)h|hh|hr|hours?|stunden?")
+_SECONDS = re.compile(r"(?i)(.*[._ ])?secs?")
 _DATES = re.compile(r"(?i)|year|month|day|jahr|monat|tag")
 _FRACTIONS = re.compile(r"(?i)|[muµ]s(ec)?|(milli|micro)\w*")
 
 
 def clock_in_columns(values: np.ndarray, names: list[str]) -> tuple[range, np.ndarray] | None:
     """Return the columns that hold hours, minutes, seconds and any fraction, and their seconds."""
+    for at, name in enumerate(names[1:]):  # as in a timespec
+        if _SECONDS.fullmatch(names[at]) and (
+            part := re.search(r"(?i)(n|u|nano|micro)secs?$", name)
+        ):
+            return range(at, at + 2), values[at] + values[at + 1] * (
+                1e-9 if part[1][0] in "nN" else 1e-6
+            )
     named = [at for at, name in enumerate(names) if _HOURS.fullmatch(name)]
     for at in named or [at for at in (0, 3) if not any(names[: at + 3])]:
         if at + 4 > len(names) or not _is_clock(*values[at : at + 3, :PROBED_ROWS]):
@@ -35,6 +43,8 @@ def clock_in_digits(times: np.ndarray) -> np.ndarray | None:
     Such a number jumps at each minute, though time does not. Within one minute, its nine digits
     are all that shows it.
     """
+    if 2e11 < times[0] < 2.1e11:  # a date with hours and minutes
+        times = 100 * times
     for scale in (1, 1e3) if times[0] >= 100 else ():
         minutes, seconds = np.divmod(times / scale, 100)
         hours, minutes = np.divmod(minutes, 100)

@@ -25,8 +25,8 @@ _LONG_UNITS = {"min(ute)?s?": 60.0, "h|hrs?|hours?": 3600.0, "d|days?": 86_400.0
 # Ways to state a rate or a step, surest first. The short ones could name something else.
 _ALONE = r"(?:^|(?<=[,;:] ))"
 _STATED = (
-    r"(sampl(e|ing)|scan|acquisition) ?(rate|freq(uency)?)|samples per second|abtast(rate|frequenz)"
-    r"|fr[ée]quence d.[ée]chantillonnage",
+    r"(sampl(e|ing)|scan|acquisition|update) ?(rate|freq(uency)?)|samples per second"
+    r"|abtast(rate|frequenz)|fr[ée]quence d.[ée]chantillonnage",
     r"(sampl(e|ing)|scan|record(ing)?|log(ging)?|time|t|x) ?(interval|period|step|inc(rement)?)"
     rf"|sampl(e|ing) ?time|delta ?[xt]|hresolution|abtast(intervall|zeit)|{_ALONE}increment",
     rf"{_ALONE}(f ?s|s ?r(ate)?|f ?samp(le)?)",
@@ -68,8 +68,10 @@ _TIME_AND_UNIT = re.compile(
 _UNNAMED = re.compile(r"|x|x axis|unnamed: \d+")
 _COUNTER = re.compile(
     r"(sample|row|record|scan|point|data|line|packet|frame)s? ?(no|nr|number|num|index|id|#)?|#"
-    r"|n|no|nr|number|k|i|id|(.* )?(idx|index|seq|sequence|count(er)?|cnt)|level 0"
+    r"|n|no|nr|number|k|i|id|(.* )?(idx|index|count|cnt)|.*(counter|zähler)|level 0"
+    r"|seq(uence)? ?(no|num|number)?"
 )
+_SENSOR = re.compile(r"(sensor|channel|device|node|axis) ?(id|no|nr|number)|id|sensor|node")
 STATUS_NAME = re.compile(
     r"(.* )?(status|state|events?|markers?|flags?|label|class|comments?|notes?|remarks?|messages?"
     r"|alarms? ?\d*|fault|code|mode|quality|valid)( word| count)?|.+ id"
@@ -212,7 +214,8 @@ def sort_columns(values: np.ndarray, headings: list[tuple[str, str]]) -> Columns
         timed = unit == CLOCK_UNIT or TIME_NAME.fullmatch(key) or running
         if re.fullmatch(r"t\d|.+\.t", name) and not timed and (not unit or seconds_in(unit)):
             timed = looks_like_time(x)  # it may also be a temperature
-        anywhere = not key and unnamed and len(x) >= SURE_ROWS
+        # Beside a time column, a ramp with no name is more likely a set point.
+        anywhere = not (key or found.axes) and unnamed and len(x) >= SURE_ROWS
         if unnamed and not unit:
             timed = _is_axis(x, values[found.axes[:1], : len(x)], leading)
             if (
@@ -228,11 +231,20 @@ def sort_columns(values: np.ndarray, headings: list[tuple[str, str]]) -> Columns
                 found.empty.append(column)
         elif counting and _counts(x, 2 if key else 3):
             found.counters.append(column)
-        elif timed:
+        elif timed or (key in ("date", "datum") and not unit and np.ptp(x) <= 1 < len(x)):
             found.axes.append(column)
         elif not STATUS_NAME.fullmatch(key) or unit or _has_fractions(x):
             found.channels.append(column)
     return found
+
+
+def by_turns(values: np.ndarray, names: list[str]) -> str:
+    """Return a column that says of which of a few sensors each row is, or ""."""
+    for x, name in zip(values[:, :PROBED_ROWS], names, strict=True):
+        named = _SENSOR.fullmatch(spaced_name(name)) and len(x) > SURE_ROWS
+        if named and len(np.unique(x)) < len(x) / 10 and np.mean(np.diff(x) != 0) > MOSTLY:
+            return name
+    return ""
 
 
 def may_be_channel(name: str) -> bool:

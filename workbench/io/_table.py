@@ -19,6 +19,8 @@ from workbench.recording import DAY, GIVEN, Gap, Recording
 STATED_IS_EXACT = 1e-4  # this near to the time column, a stated rate has the better digits
 SLOW_STEP = 0.5  # seconds. Uneven rows this far apart are operating points, not a waveform.
 FEWEST_PAIRS = 16  # It takes this many pairs of rows to tell peak detection from chance.
+PACKETS = 0.02  # Such a mean pace is within this share of the rate, unless packets were lost.
+DATENUM = 693_960  # MATLAB counts this many more days than a spreadsheet.
 WRAPS = (16, 32, 64, 128, 256, 2**16, 2**32)  # A counter of few bits begins again at one of these.
 MOST_SECONDS = 1e7  # A whole number past this counts something finer, unless it is a Unix time.
 CUT_SHORT = "The file was cut short, and only its whole part was read."
@@ -141,6 +143,10 @@ def to_recording(
     axes, counters, channels, empty = table.columns
     if not channels:
         raise Unreadable("has no column of measurements, only time, text or status; export them.")
+    if name := _columns.by_turns(table.values, table.names):
+        raise Unreadable(
+            f"has rows of several sensors by turns, as {name!r} shows; save a column for each."
+        )
     if any(table.padded):
         table = replace(table, values=table.values[:, _filled_rows(table, given)])
     if axes:
@@ -164,6 +170,12 @@ def to_recording(
         source = (
             "if its first column is time, say so with --columns, or --encoding if it is garbled"
         )
+    # A column with no name, after a channel, was taken for a clock or a counter only by its looks.
+    guessed = [
+        f"column {at + 1}"
+        for at in (axes or counters)[:1]
+        if at > channels[0] and not table.names[at]
+    ]
     together = channels == list(range(channels[0], channels[-1] + 1))
     return Recording(
         table.values[slice(channels[0], channels[-1] + 1) if together else channels],
@@ -174,7 +186,7 @@ def to_recording(
         table.gaps,
         origin,
         table.format,
-        left_out=tuple(table.names[column] for column in empty),
+        left_out=(*(table.names[column] for column in empty), *guessed),
         notes=tuple(notes),
         rate_from=source,
         speed=table.speed,
@@ -245,7 +257,10 @@ def _timed(table: Table, given: float | None, resample: float | None) -> Table:
     values, name = table.values, table.names[axis]
     if not np.isfinite(values[axis].sum()):
         values = values[:, np.isfinite(values[axis]) | ~np.isnan(values[channels]).all(axis=0)]
-    times, rows = in_order(values[axis], axis in clocks)
+    days = [values[at] for at in axes if at != axis and from_serial(values[at, 0])]
+    if days and 0 <= values[axis].min() <= values[axis].max() < 1:  # a day's number, and its share
+        values, name = np.vstack([values, days[0] + values[axis]]), f"date and {name}"
+    times, rows = in_order(values[-1 if len(values) > len(table.names) else axis], axis in clocks)
     values, start, stated = values[:, rows], table.start, table.stated
     if start and np.isfinite(since := values[clocks[0], 0] if clocks else 0):
         start += timedelta(seconds=since)
@@ -261,6 +276,12 @@ def _timed(table: Table, given: float | None, resample: float | None) -> Table:
     if table.on_grid or len(times) == 1:
         return replace(table, gaps=gaps_at(times, stated.rate)) if stated.rate else table
     _check_not_peaks(times, values[channels[0]])
+    # Rows that arrive in packets keep the stated pace only on average.
+    pace = (len(times) - 1) / (np.ptp(times) * (unit or 1) or math.nan)
+    known = given or stated.rate or math.nan
+    hurried = np.median(np.diff(times[: _columns.PROBED_ROWS])) * (unit or 1) * known < 0.5
+    if hurried and np.ptp(times[:2]) and math.isclose(pace, known, rel_tol=PACKETS):
+        return replace(table, stated=Stated(known, GIVEN) if given else stated)
     try:
         rate, gaps = time_base(times, unit or 1, values[channels[0]])
     except Uneven:
@@ -273,7 +294,7 @@ def _timed(table: Table, given: float | None, resample: float | None) -> Table:
         return replace(table, stated=Stated(None, "its rows come at uneven times"))
     # Times with no unit may be thousandths or millionths of a second, or count the samples.
     for known in () if unit else filter(None, (given, stated.rate)):
-        for size in (1, 1e-3, 1e-6, 1e-7, 1e-9, *([1 / known] if rate == 1 else [])):
+        for size in (1, 1e-3, 1e-4, 1e-6, 1e-7, 1e-9, *([1 / known] if rate == 1 else [])):
             if not unit and math.isclose(rate / size, known, rel_tol=SAME_RATE):
                 unit, (rate, gaps) = size, time_base(times, size, values[channels[0]])
     source = f"the column {name!r}" if name and axis not in clocks else "the time stamps"
@@ -318,7 +339,7 @@ def _check_not_interleaved(x: np.ndarray) -> None:
 
 def _spreadsheet_date(times: np.ndarray, name: str) -> datetime | None:
     """Return the first moment, if these are day counts and not seconds since midnight."""
-    moment = from_serial(times[0])
+    moment = from_serial(times[0]) or from_serial(times[0] - DATENUM)
     if not moment or "dat" in name.lower():
         return moment
     seconds = DAY * (times[-1] - times[0]) / max(1, len(times) - 1)

@@ -57,6 +57,8 @@ def read_table(path: Path, accepts: Callable[[list[str]], bool]) -> pd.DataFrame
             dtype=dict.fromkeys(_NAMES, str),
             encoding=head.encoding,
             encoding_errors="replace",
+            keep_default_na=False,  # or a class called None would be lost
+            na_values=[""],
             skipinitialspace=True,
         )
     table = table[table["file"] != "file"].dropna(how="all")  # as where two were joined

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from workbench.verdicts import CANNOT_TELL, ERROR, HEALTHY, MILD, SEVERE
 
-__all__ = ["html_table", "render"]
+__all__ = ["html_table", "render", "scripts_for"]
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness. A mark
 # always goes with a verdict's colour.
@@ -64,7 +64,7 @@ def _number(value: float) -> str:
     return f"{value:.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
 
 
-def _scripts_for(body: str) -> Iterator[str]:
+def scripts_for(body: str) -> Iterator[str]:
     """Yield the drawing libraries that a page uses, so that it needs no network."""
     if "Bokeh.embed" in body:
         from bokeh.resources import Resources
@@ -77,7 +77,7 @@ def _scripts_for(body: str) -> Iterator[str]:
 
 
 _TEMPLATES.globals.update(
-    colours=COLOURS, symbols=SYMBOLS, now=datetime.now, scripts_for=_scripts_for
+    colours=COLOURS, symbols=SYMBOLS, now=datetime.now, scripts_for=scripts_for
 )
 
 

@@ -99,8 +99,11 @@ def condition_report(
     return diagnosis, path.parent / outputs.write(path.name, condition_page(machines))
 
 
-def condition_page(machines: list[Machine], *, back: str = "") -> str:
-    """Return the report on these machines, worst first, which has a link to the page `back`."""
+def condition_page(machines: list[Machine], *, back: str = "", shared: str = "") -> str:
+    """Return the report on these machines, worst first, which has a link to the page `back`.
+
+    It holds Bokeh's script, unless that is `shared` in a file of this name.
+    """
     shown = ([m for m in machines if m.standing.is_fault] or machines[:1])[:MOST_MACHINES]
     files = [_listed(reading) for machine in machines for reading in reversed(machine.history)]
     files.sort(key=lambda row: WORST_FIRST.index(row["grade"]))
@@ -109,6 +112,7 @@ def condition_page(machines: list[Machine], *, back: str = "") -> str:
         "condition",
         title=title if len(machines) == 1 else f"Condition of {len(machines)} machines",
         back=back,
+        shared=shared,
         files=files,
         printed=MOST_PRINTED,
         machines=len(machines),

@@ -1,4 +1,8 @@
-"""The vibration of a rolling bearing: each impact on a defect rings the housing."""
+"""The vibration of a rolling bearing: each impact on a defect rings the housing.
+
+It rings one resonance. The orders and the load zone follow from the geometry, and the levels and
+the damping are assumed.
+"""
 
 import math
 from dataclasses import replace

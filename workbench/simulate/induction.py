@@ -3,6 +3,10 @@
 The equivalent circuit gives the slip and the current at a load. The dq equations, linearized
 there, give the lines that a broken cage and a swinging load put about the fundamental. Space
 harmonics are outside that model: their lines have theory's frequencies and assumed levels.
+
+The nameplate is the paper's: 5.5 kW, 50 Hz, 2875 rpm and 11.9 A. The 44 bars, the inertia and the
+spread between motors are assumed, as are the levels of the eccentricity lines and of the pairs
+beyond the first. No current flows between the bars, so real faults are often fainter.
 """
 
 import math

@@ -6,6 +6,10 @@
 Currents and voltages here are phase peaks, ω is the electrical speed and p the pole pairs. The
 drive knows only the nameplate flux. It follows that flux's curve of maximum torque per ampere,
 raises the current until the shaft carries the load, and weakens the field at its voltage limit.
+
+For each kelvin, the magnets lose 0.1 % of their flux and the copper gains 0.393 % in resistance.
+Only the 750 W motor's ratings and poles come from the paper. Saturation, harmonics and the partial
+demagnetization of one pole are left out.
 """
 
 from collections.abc import Callable

@@ -3,6 +3,11 @@
 The laws are textbook ones: Taylor's tool life, Kienzle's cutting force, a rubbing force in
 proportion to the wear land, and emitted power in proportion to the power of cutting. Every
 constant is an assumption of a plausible size, and none comes from a measurement.
+
+These effects are assumed too. The wear land damps the holder's three modes. Rubbing shakes the
+holder at all frequencies, and chip forming mainly below about 1 kHz. Rubbing emits more than
+shearing, and at higher frequencies. Inserts differ by 20 % in life. Set-ups differ by 8 % in gain
+and 2 % in tuning, and cuts by 3 % in force.
 """
 
 from collections.abc import Sequence

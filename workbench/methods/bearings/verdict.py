@@ -79,7 +79,10 @@ class Impacts(NamedTuple):
 
 
 RULES = (
+    # Every sensor is clipped, drops out or has under 16 levels; no speed is known; there are under
+    # 20 revolutions in a row; or the rate is under 15 times the highest fault frequency.
     Rule("unusable", CANNOT_TELL, lambda c: c.unusable, "{unusable}{impacts_in_hz}"),
+    # The harmonics of another speed are twice as strong as those of the given one.
     Rule(
         "other speed",
         CANNOT_TELL,
@@ -88,6 +91,7 @@ RULES = (
         "speed is this shaft's, and that the rate is right.{impacts_in_hz}",
     ),
     # An outer race leaves no mark of the shaft's speed, so its order alone may have to confirm it.
+    # No line lies at once or twice the speed, no channel logs it, and no outer race is deep.
     Rule(
         "speed unconfirmed",
         CANNOT_TELL,
@@ -99,6 +103,8 @@ RULES = (
         "tachometer.{impacts_in_hz}",
     ),
     # Is there a defect that no look-alike explains?
+    # Deep lines may be those of gears (cage), vanes (inner race) or an inverter (a race), or are a
+    # ball's with no sidebands of the cage.
     Rule(
         "look alike",
         CANNOT_TELL,
@@ -122,6 +128,8 @@ RULES = (
         "to the {best.part}. Their depth is {best.depth:.2f}, and the alarm level is "
         "{alarm_depth:g}.",
     ),
+    # With no geometry, lines at an order from 2.2 to 20 are deep, and are not at twice a motor's
+    # supply frequency.
     Rule(
         "defect of an unknown bearing",
         MILD,
@@ -133,7 +141,10 @@ RULES = (
         "{other.depth:.2f}, and the alarm level is {alarm_depth:g}.",
     ),
     # Would a defect have shown?
+    # Another sensor is spoilt, is 300 times fainter than the rest, or was not read.
     Rule("skipped channel", CANNOT_TELL, lambda c: c.skipped, "{skipped}"),
+    # No signal is an acceleration; all are mains hum; or one ends, or has fallen by 18 dB, before
+    # 3.2 kHz.
     Rule("inconclusive", CANNOT_TELL, lambda c: c.inconclusive, "{inconclusive}"),
     # Is anything left unexplained?
     Rule(
@@ -144,6 +155,7 @@ RULES = (
         "{unexplained.depth:.2f}, and no part of this bearing is proved to make them; check its "
         "geometry, and the other bearings, gears and belts.",
     ),
+    # The velocity has fallen to a fifth of a model's, or is under 0.1 mm/s with no tone but hum.
     Rule(
         "too quiet",
         CANNOT_TELL,
@@ -164,12 +176,15 @@ RULES = (
         "It cannot be compared with the healthy recordings, as only one side states a unit; give "
         "both the same one, as in -p unit=g.",
     ),
+    # It has no baseline, and is twice as strong as one that might be its own.
     Rule(
         "louder than known",
         CANNOT_TELL,
         lambda c: c.unmatched_rise >= RISE,
         "It vibrates {unmatched_rise:.1f} times as hard as a healthy bearing that it may be.",
     ),
+    # The differenced signal has a kurtosis over 10. Or the envelope's autocovariance shows impacts
+    # at 3.2 times the alarm depth, or at 1.6 times it with their lines smeared.
     Rule(
         "strong impacts",
         CANNOT_TELL,
@@ -182,6 +197,8 @@ RULES = (
         "damaged ball, dirt, a loose part or a defect at a changing speed; check the mounting and "
         "the bearing, and log the speed.",
     ),
+    # A part's lines are present, with 0.8 of the alarm depth, or a third of it if only tones make
+    # them.
     Rule(
         "faint lines",
         CANNOT_TELL,

@@ -78,6 +78,8 @@ ROW_RULES = (
         "Too few signals have values; record speed with the signals that the model was fitted on: "
         "all four d and q parts, or else two of its current, voltage, power and torque.",
     ),
+    # It reads as stopped with 30 % of the top voltage or 120 % of the top current, or as unloaded
+    # with 20 % of the top power.
     Rule(
         "contradictory",
         CANNOT_TELL,
@@ -91,18 +93,23 @@ ROW_RULES = (
         lambda c: c.left_out == STANDSTILL,
         "The motor is at a standstill; judge it while it turns.",
     ),
+    # With RMS signals, the speed moves by 1.5 % in the window, or the load by 10 %.
     Rule(
         "ramp",
         CANNOT_TELL,
         lambda c: c.left_out == RAMP,
         "The speed or load is on a ramp; hold both steady for a whole window.",
     ),
+    # With RMS signals, the load is below 3 % of the top fitted load.
     Rule(
         "light",
         CANNOT_TELL,
         lambda c: c.left_out == LIGHT,
         "There is too little load to judge; measure under more.",
     ),
+    # An RMS row is 15 % slower, 5 % faster, 25 % lighter or 10 % heavier than the healthy rows
+    # reach, or lies in a large hole among them. With d and q parts, extrapolating leaves over 2.5 %
+    # of the flux uncertain, and over a quarter of the loss.
     Rule(
         "outside",
         CANNOT_TELL,
@@ -156,6 +163,8 @@ RULES = (
         "The voltage is as low as braking would make it, and these signals have no sign; "
         "record the torque, the power or i_q as well.",
     ),
+    # A small loss, which only a magnet sensor makes an alarm, does not show in the 15 or more rows
+    # around it.
     Rule(
         "not lasting",
         CANNOT_TELL,
@@ -173,6 +182,8 @@ RULES = (
         "The flux is about {percent} % low ({least} to {most} %), which warming or scatter could "
         "explain; measure again on a cool motor, or record the magnets' temperature.",
     ),
+    # The interval takes in a 10 % loss, or a loss of 10 to 30 % would move the signals by under
+    # three standard deviations.
     Rule(
         "blind",
         CANNOT_TELL,

@@ -18,6 +18,8 @@ _LEFT = (
     "{high:g}."
 )
 RULES = (
+    # On held-out runs, the signals did not cut the error of age alone, or of always saying 0, by a
+    # fifth and in most runs. If they did so only just before failure, only `severe` is given.
     Rule(
         "no skill",
         CANNOT_TELL,

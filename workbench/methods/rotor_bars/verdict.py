@@ -95,6 +95,8 @@ class Reference(NamedTuple):
 
 # Is this the current of a motor?
 SIGNAL_RULES = (
+    # There is no supply line; every phase is clipped, flat or dropping out; the rate is under 3.1
+    # f; the current doubles or halves; or the supply drifts by 1 %.
     Rule("unusable", CANNOT_TELL, lambda c: c.unusable, "{unusable}"),
     Rule(
         "a voltage",
@@ -102,6 +104,7 @@ SIGNAL_RULES = (
         lambda c: c.current_unit == "V" and c.current_rms > MOST_CLAMP_VOLTS,
         f"At {{current_rms:.0f}} V this is a voltage, and no clamp's output; {_AT_THE_MOTOR}.",
     ),
+    # Lines that are no harmonics add up to -22 dB, as in vibration or aliasing.
     Rule(
         "stray lines",
         CANNOT_TELL,
@@ -124,6 +127,7 @@ SIGNAL_RULES = (
 )
 RULES = (
     *SIGNAL_RULES,
+    # The supply is 10 % outside a model's range, or the current or slip is by a factor of two.
     Rule("unfamiliar", CANNOT_TELL, lambda c: c.unfamiliar, "{unfamiliar}"),
     # Is there a fault that no look-alike explains?
     Rule(
@@ -154,6 +158,7 @@ RULES = (
         "At a slip of {slip_percent} the load is too light for a broken bar to show; record at "
         "half load or more.",
     ),
+    # The recording is under 6 / (2sf) seconds. The reason asks for 8 / (2sf).
     Rule(
         "too short",
         CANNOT_TELL,
@@ -245,6 +250,8 @@ RULES = (
         lambda c: c.far,
         f"{_UNLIKE_THE_MAP} Its lines alone read healthy.",
     ),
+    # No line of a rotor shows, but it draws the current of a model's healthy recordings. That also
+    # sets aside the five rules from "no slip" on.
     Rule(
         "as when healthy",
         HEALTHY,

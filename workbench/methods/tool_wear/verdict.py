@@ -28,6 +28,9 @@ _MORE_TOOLS = (
 )
 RULES = (
     # Is this a cut of the fitted kind?
+    # It has wild values, leaps to 8 times any fitted level or 3 times any fitted wear, or has no
+    # usable channel. Or half its channels are unlike any fitted cut, as hum and white noise are, or
+    # its level is too low for its spectrum.
     Rule(
         "corrupt",
         CANNOT_TELL,
@@ -49,6 +52,8 @@ RULES = (
         "The model was fitted on {fitted}, and this recording has {channels}; record the same "
         "sensors, or name them with --channel.",
     ),
+    # A condition has a new name, or passes the fitted range by both 30 % and half the range's
+    # width.
     Rule(
         "outside",
         CANNOT_TELL,
@@ -75,6 +80,8 @@ RULES = (
         lambda c: c.state == HEALTHY and not c.vouched and c.untried,
         "The model has met only one other tool, " + _MORE_TOOLS,
     ),
+    # It seems healthy, but with no clock and no history its sensors read halfway from `mild_mm` to
+    # the limit. If they read past `mild_mm` in the tool's first cut, that level suffices.
     Rule(
         "sensors read worn",
         CANNOT_TELL,
