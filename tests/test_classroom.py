@@ -193,7 +193,11 @@ def test_a_solution_never_counts(rotor):
 def test_of_answers_that_were_never_run_those_saved_clearly_later_count(rotor, name):
     answer(rotor, "Ann", right=8)
     answer(rotor, "Ann", right=4, wrong=5, as_file=name)
-    assert ann(rotor) == (8, f"lab.ipynb, {name}" if "/" in name else f"{name}, lab.ipynb", "")
+    assert ann(rotor) == (
+        8,
+        f"lab.ipynb, {name}" if "/" in name else f"{name}, lab.ipynb",
+        f"{name} has other answers, which do not count.",
+    )
     os.utime(rotor / "students/Ann/lab.ipynb", (0, time.time() - 3600))
     marks, marked, problem = ann(rotor)
     assert (marks, marked, "was also answered right" in problem) == (4, name, True)
@@ -236,6 +240,15 @@ def test_work_is_matched_by_its_stamp_wherever_it_lies(handed_out, tmp_path, pla
         (folder / place).parent.mkdir()
         shutil.copy(work / "lab.ipynb", folder / place)
     assert list(mark_class(folder)["marks"]) == [9, 0]
+
+
+def test_a_classmates_copy_under_a_course_sites_name_changes_no_mark(handed_out, tmp_path):
+    folder = shutil.copytree(handed_out, tmp_path / "class")
+    answer(folder, "Ann", as_file="../leeann_12_346_lab.ipynb")
+    answer(folder, "Ann", right=0, wrong=9)
+    marks = mark_class(folder)
+    assert list(marks["marks"]) == [0, 0]
+    assert "was handed to Ann" in marks["problem"][1]
 
 
 def test_an_archive_that_does_not_open_is_mentioned(rotor):

@@ -135,12 +135,14 @@ def test_every_take_is_listed_and_judged_again_by_a_model_fitted_in_the_panel(
     panel.enter(Model=command[-1], Which="take-0001.csv")
     panel.press("Judge")
     assert panel.text("takes").count("demagnetization-1.model") == 2  # once in the other's advice
-    assert panel.recorder.last.take.path.name == "take-0001.csv"
+    assert panel.recorder.last.take.path.name == "take-0002.csv"
 
     panel.press("Fit")
     assert panel["Model"].value == str(folder / "demagnetization-2.model")
     assert panel.text("takes").count("demagnetization-2.model") == 3
-    assert (panel.recorder.last.verdict, panel.text("problem")) == ("healthy", "")
+    assert "healthy demagnetization, demagnetization-2.model" in panel.text("takes")  # the map
+    assert panel.recorder.last.judge.endswith("demagnetization-2.model")
+    assert panel.text("problem") == ""
 
 
 @pytest.mark.parametrize(

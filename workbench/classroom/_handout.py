@@ -46,6 +46,7 @@ _WHOLE_NAMES = (
 _FIRST_NAMES = ("first_name", "firstname", "first", "given_name", "given_names", "forename")
 _LAST_NAMES = ("last_name", "lastname", "last", "family_name", "surname")
 _ID = re.compile(r"(.*_)?(id|number|no|nr|e_?mail(_address)?|user_?name|login)\.?|matri\w*")
+_CANVAS_OWN = ("points possible", "student, test", "test student")  # rows that are of nobody
 _RESERVED = re.compile(r"(?i)^(con|prn|aux|nul|(com|lpt)[\d¹²³]|conin\$|conout\$)(?= *(\.|$))")
 
 
@@ -140,7 +141,7 @@ def _students(roster: Path, encoding: str | None, taken: list[str]) -> dict[str,
     for _, cells in sheet.body():
         name = " ".join(cells[at] for at in parts).strip()
         number_of = next(filter(None, (cells[at] for at in ids)), "")
-        if (name or number_of) and name.lower() != "points possible":  # a row of Canvas's own
+        if (name or number_of) and name.lower() not in _CANVAS_OWN:
             listed.append((name or number_of, number_of, cells))
     namesakes = Counter(name.casefold() for name, _, _ in listed)
     rows = [

@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -28,7 +29,7 @@ from workbench.support.outputs import Outputs
 ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".gz", ".tgz")
 
 
-@dataclass
+@dataclass(eq=False)
 class Student:
     """A student's rows of the key, and their solution, if the class still has it."""
 
@@ -147,7 +148,8 @@ def _collect(root: Path, students: list[Student], scratch: Path) -> None:
     own: list[tuple[Student, str, Notebook]] = []
     elsewhere, foreign = [], set()
     for place, path in _handed_in(root, scratch):
-        named = _named_in(place, students)
+        namesakes = _named_in(place, students)
+        named = next(iter(namesakes), None)
         shown = place.removeprefix("students/")
         shown = shown.removeprefix(f"{named.folder}/") if named else shown
         try:
@@ -155,13 +157,13 @@ def _collect(root: Path, students: list[Student], scratch: Path) -> None:
                 raise WorkbenchError(f"{shown} was not opened; unpack it to have it marked.")
             notebook = read_notebook(path)
         except WorkbenchError as error:
-            if named:
-                named.problems.append(str(error))
-            else:
+            for each in namesakes:
+                each.problems.append(str(error))
+            if not named:
                 _tell(f"{place}: {error}")
             continue
         stamped = stamps.get(_plain(notebook.student)) if not notebook.is_solution else None
-        if not (student := named or stamped):
+        if not (student := stamped if stamped in namesakes else named or stamped):
             _tell(f"{place} is in no row of key.csv; rename it to be marked.")
         elif objection := _objection(notebook, student, students):
             student.problems.append(f"{shown} {objection}, and does not count.")
@@ -224,17 +226,29 @@ def _unpack(path: Path, folder: Path) -> bool:
     return bool(wanted)
 
 
-def _named_in(place: str, students: list[Student]) -> Student | None:
-    """Return the student with the longest name whose words are all in a path, in any order."""
-    words = set(re.findall(r"[^\W_]+", _plain(place)))
-    parts = set(map(_plain, place.split("/")))
+def _named_in(place: str, students: list[Student]) -> list[Student]:
+    """Return the students whom a path names best: by their folder, their ID, or their name.
 
-    def fit(student: Student) -> tuple[bool, int]:
+    Course sites write a name in either order, and Canvas runs it together with no accents.
+    """
+
+    words, parts = set(re.findall(r"[^\W_]+", _plain(place))), place.split("/")
+    leading = [_letters(re.split(r"_(?:LATE_)?\d", part)[0]) for part in parts]
+
+    def fit(student: Student) -> tuple[bool, bool, bool, int]:
         own = set(re.findall(r"[^\W_]+", _plain(student.folder)))
-        return _plain(student.folder) in parts, len(student.folder) * bool(own and own <= words)
+        spelt = (_letters(student.name) or None) in leading
+        numbered = spelt and not words.isdisjoint(student.details.values())
+        length = len(student.folder) * bool(own and own <= words)
+        return _plain(student.folder) in map(_plain, parts), numbered, spelt, length * (not spelt)
 
-    best = max(students, key=fit)
-    return best if any(fit(best)) else None
+    best = max(fits := list(map(fit, students)))
+    return [s for s, own in zip(students, fits, strict=True) if own == best and any(best)]
+
+
+@cache
+def _letters(name: str) -> str:
+    return "".join(sorted(re.findall(r"[^\W\d_]", unicodedata.normalize("NFKD", _plain(name)))))
 
 
 def _objection(notebook: Notebook, student: Student, everyone: list[Student]) -> str:
@@ -286,6 +300,14 @@ def _warnings(student: Student, finals: Mapping[str, Attempt]) -> list[str]:
             warnings.append(f"{name} has the solution's answers to the letter.")
         if solution and notebook.given not in (None, solution.given):
             warnings.append(f"{name} has other numbers in `given` than were handed out.")
+    overruled = {
+        source
+        for name, final in finals.items()
+        for attempt, source in student.attempts(name).items()
+        if source != student.attempts(name)[final] and attempt.value != final.value
+    }
+    if overruled:
+        warnings.append(f"{', '.join(sorted(overruled))} has other answers, which do not count.")
     for name, final in finals.items():
         question, attempts, right = (
             LABS[student.lab].asked[name],

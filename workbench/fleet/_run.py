@@ -137,11 +137,12 @@ def _last_run(path: Path) -> list[dict[str, Any]] | None:
 
 
 def _table(readings: list[Reading], machines: list[Machine]) -> pd.DataFrame:
-    names = {id(reading): machine.name for machine in machines for reading in machine.history}
+    # A machine's history has withheld what a stopped or slowed machine seemed to show.
+    judged = {id(r.entry): (machine.name, r) for machine in machines for r in machine.history}
     return pd.DataFrame(
         {
             "file": reading.entry.file,
-            "machine": names[id(reading)],
+            "machine": name,
             "method": reading.method,
             "time": reading.time,
             "verdict": reading.verdict,
@@ -150,7 +151,7 @@ def _table(readings: list[Reading], machines: list[Machine]) -> pd.DataFrame:
             "findings": "; ".join("{finding}: {grade}".format(**f) for f in reading.findings),
             **reading.figures,
         }
-        for reading in readings
+        for name, reading in (judged[id(each.entry)] for each in readings)
     )
 
 

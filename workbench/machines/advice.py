@@ -100,7 +100,7 @@ def _on_trends(series: Series, method: Method) -> Iterator[tuple[tuple[str, str]
 def _outlook(trend: Trend, level: int, days: float) -> str:
     rising = f"The {trend.indicator.name} has risen to {trend.text}"
     if not days:
-        return f"{rising}."
+        return f"{rising}. Inspect the machine to find out why."
     limit = trend.indicator.limits[level]
     return f"{rising}, and at this pace it reaches {limit} within {_period(math.ceil(days))}."
 

@@ -16,6 +16,7 @@ from workbench.verdicts import CANNOT_TELL, FAULTS, GRADES, HEALTHY, worst_of
 
 __all__ = ["Machine", "Series", "machines_of"]
 
+SLOWED = 0.75  # Unbalance at this share of the speed has about half the force.
 # Why a better recording may not clear a fault.
 NO_ORDER = "nothing says which was recorded last; add a `time` column to the manifest"
 NO_MACHINE = "it may be of another machine in the group; add a `machine` column to the manifest"
@@ -218,19 +219,32 @@ def _specimens(readings: list[Reading]) -> Iterator[list[Reading]]:
 
 
 def _with_stops(history: list[Reading]) -> list[Reading]:
-    """Withhold `healthy` where a level fell so far that the machine must have been standing."""
+    """Withhold `healthy` where the machine must have stood, or ran far slower than when faulty."""
     method = _method_of(history)
     last: dict[str, float] = {}
+    faulty: dict[str, float] = {}  # the speeds at which the standing fault showed
     for at, reading in enumerate(history):
+        reason, figures = "", reading.figures
+        is_faulty = worst_of(reading.verdict, reading.findings) in FAULTS
         for indicator in method.indicators if method else ():
-            value = reading.figures.get(name := indicator.figure, math.nan)
+            value = figures.get(name := indicator.figure, math.nan)
             if indicator.stopped_below and value < indicator.stopped_below * last.get(name, 0):
-                verdict = CANNOT_TELL if reading.verdict == HEALTHY else reading.verdict
                 reason = f"Its {indicator.name} has all but vanished; check that the machine ran."
-                stopped = {**reading.figures, "idle": 1}
-                history[at] = replace(reading, verdict=verdict, reason=reason, figures=stopped)
             elif value >= 0:
                 last[name] = value
+            for speed in indicator.comparable:
+                if is_faulty:
+                    faulty[speed] = figures.get(speed, 0)
+                elif figures.get(speed, math.inf) < SLOWED * faulty.get(speed, 0):
+                    reason = (
+                        "It ran far slower than when the fault showed; record it as it ran then."
+                    )
+        if reason:
+            verdict = CANNOT_TELL if reading.verdict == HEALTHY else reading.verdict
+            stopped = {**figures, "idle": 1}
+            history[at] = replace(reading, verdict=verdict, reason=reason, figures=stopped)
+        elif reading.verdict == HEALTHY and not is_faulty:
+            faulty.clear()
     return history
 
 

@@ -173,6 +173,10 @@ class Trend:
         )
         low, high = math.floor(found[0] * size), math.ceil(found[1] * size)
         limit = self.indicator.limits[ahead]
+        if high > 100 * max(low, 1):
+            return (
+                f"The {name} rises unevenly, and may reach {limit} in {low} {unit} from the last."
+            )
         return f"The {name} will probably reach {limit} in {low} to {high} {unit} from the last."
 
     @property

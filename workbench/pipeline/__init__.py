@@ -1,6 +1,7 @@
 """The one way through: recordings → feature table → model → diagnosis."""
 
 import os
+import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import datetime
@@ -159,6 +160,16 @@ def open_saved(data: Any, **opening: Any) -> Dataset:
     return dataset
 
 
+def meant_for(method: Method, dataset: Dataset) -> Dataset:
+    """Pass over the rows that a manifest gives to other methods, if it gives any to this one."""
+    names = [entry.facts.get("method", "") for entry in dataset]
+    own = [e for e, name in zip(dataset, names, strict=True) if name in ("", method.name)]
+    if method.name not in names or len(own) == len(dataset):
+        return dataset
+    print(f"{len(dataset) - len(own)} rows for other methods are passed over.", file=sys.stderr)
+    return Dataset(own, origin=dataset.origin, simulated=dataset.simulated)
+
+
 def labels_of(table: pd.DataFrame) -> pd.Series:
     """Return each row's label as `verdicts.read_label` reads it, with "" for none."""
     given = table["label"] if "label" in table else pd.Series(None, table.index, object)
@@ -273,7 +284,7 @@ def _table(
     table = None if sampled else feature_table(data, method, model.features if model else ())
     made_with = {name: getattr(settings, name) for name in method.feature_settings}
     if table is None:
-        dataset = Dataset.open(data, **(opening := pop_opening(options)))
+        dataset = meant_for(method, Dataset.open(data, **(opening := pop_opening(options))))
         table = tabulate(dataset, [measure(method, entry, settings)[0] for entry in dataset])
         table.attrs["made_with"] = made_with | opening
         return table

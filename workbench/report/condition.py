@@ -77,7 +77,7 @@ def condition_report(
         dataset = Dataset.open(_rows_as_entries(table), **opening)
         starts = [None] * len(dataset)
     else:
-        dataset = pipeline.open_saved(data, **opening)
+        dataset = pipeline.meant_for(record, pipeline.open_saved(data, **opening))
         parts, starts = zip(*(pipeline.measure(record, e, chosen) for e in dataset), strict=True)
         table = pipeline.tabulate(dataset, parts)
     diagnosis = pipeline.judge(record, table, fitted, chosen)

@@ -168,7 +168,8 @@ def report_command(name: str, values: dict[str, Any], own: Path | None = None) -
                 words += [f"--{key}={Path(str(text)).expanduser().absolute()}"]
             else:
                 words += ["-p", f"{key}={text}"]
-    words += [word for k, v in values.get("settings", {}).items() for word in ("-p", f"{k}={v}")]
+    settings = {k: v for k, v in values.get("settings", {}).items() if not values.get(k)}
+    words += [word for k, v in settings.items() for word in ("-p", f"{k}={v}")]
     return shell_line([*words, *_opening_words(values.get("opening", {}))])
 
 

@@ -39,6 +39,7 @@ class State:
             self._choices = {
                 k: {"typed": v["typed"], "chosen": v["chosen"]} for k, v in saved.items()
             }
+        self._settings = repr(variables.get("settings"))
         # Choices are for the data that they were made on, which the file notes as one more.
         self._data = self._choices.pop(_MADE_ON, {}).get(
             "chosen", self.chosen("data", variables.get("data"))
@@ -48,7 +49,7 @@ class State:
     def record(self) -> dict[str, Any]:
         """The choices as an output's metadata."""
         about = {"notebook": self.notebook and self.notebook.name, "session": self._session}
-        return {RECORD: about | {"choices": json.loads(self._as_json())}}
+        return {RECORD: about | {"choices": self._as_json()}}
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -89,7 +90,7 @@ class State:
 
     def restore(self, *_: object) -> None:
         """Put the choices back where a cell has reset them, and drop those that were typed over."""
-        typed_over = []
+        typed_over: list[str] = []
         for name, value in self.parameters.items():
             choice = self._choices.get(name)
             if not choice or _same(value, choice["chosen"]):
@@ -105,6 +106,10 @@ class State:
             else:
                 del self._choices[name]
                 typed_over.append(name)
+        # Settings that are typed anew outrank every control that may stand for one of them.
+        if (settings := repr(self.variables.get("settings"))) != self._settings:
+            self._settings = settings
+            typed_over += self._forget("data", "model", "opening")
         if typed_over or self.variables.get("data", self._data) != self._data:
             self._changed(*typed_over)
 
@@ -132,15 +137,19 @@ class State:
             o for c in json.loads(notebook.read_bytes())["cells"] for o in c.get("outputs", ())
         )
         record = next(o["metadata"][RECORD] for o in outputs if RECORD in o.get("metadata", {}))
-        return record["choices"] if record["notebook"] != notebook.name else {}
+        return json.loads(record["choices"]) if record["notebook"] != notebook.name else {}
+
+    def _forget(self, *kept: str) -> set[str]:
+        """Give every other parameter its typed value back, and return the names of those."""
+        names = self._choices.keys() & self.parameters.keys() - set(kept)
+        for name in names:
+            self.variables[name] = self._choices.pop(name)["typed"]
+        return names
 
     def _changed(self, *names: str) -> None:
         """Save the choices, and tell the listeners. What was tried on other data is forgotten."""
         if (data := self.variables.get("data", self._data)) != self._data:
-            self._data, names = data, tuple({*names, "data"})
-            for name in self._choices.keys() & self.parameters.keys() - {"data", "model"}:
-                self.variables[name] = self._choices.pop(name)["typed"]
-                names = (*names, name)
+            self._data, names = data, tuple({*names, "data", *self._forget("data", "model")})
         with suppress(*_SPOILT):  # in a read-only folder the choices last as long as the kernel
             if self._choices:
                 write_text(self._file, self._as_json())

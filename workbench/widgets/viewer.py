@@ -35,6 +35,7 @@ from workbench.plots.signals import (
 from workbench.signals.orders import shaft_speed
 from workbench.widgets._live import on_reload
 from workbench.widgets._output import show, show_controls
+from workbench.widgets._stale import provenance
 
 __all__ = ["Viewer", "view"]
 
@@ -91,10 +92,10 @@ class Viewer:
         scene.spectra("spectrum")  # so that a mistake is raised here
 
     def _ipython_display_(self) -> None:
-
         if headless():
             show(*self.scene.figures())
             return
+        provenance().mark_cell()
         self._status = widgets.Label().add_class("workbench-status")
         self._peaks = [widgets.HTML().add_class("jp-RenderedHTMLCommon") for _ in PANELS]
         self._code = widgets.HTML().add_class("workbench-code")

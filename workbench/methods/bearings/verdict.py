@@ -29,7 +29,9 @@ RACE_ORDERS = 2.2  # Six balls, the fewest in use, pass a point this often in a 
 INNER_ORDERS = 3.9  # Seven balls pass a point of the inner race more often than this.
 VELOCITY_FALL = 0.2  # Under this share of its healthy velocity, the machine is hardly running.
 STRONG_IMPACTS = 10.0  # Noise has a kurtosis of 3, and the measured sound bearings have up to 9.
-_NO_GEOMETRY = "Give the bearing's orders or geometry, as in -p bpfo=3.585, to have parts named."
+_NO_GEOMETRY = (
+    "Give the bearing's geometry or both races' orders, bpfo and bpfi, to have parts named."
+)
 
 
 @dataclass(frozen=True)
