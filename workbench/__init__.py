@@ -1,4 +1,4 @@
-"""Diagnose demagnetization, broken rotor bars, tool wear and bearing damage.
+"""Explore a machine's signals, diagnose its faults, and estimate its life.
 
 Each name below is imported when it is first used, so `import workbench` is instant.
 """

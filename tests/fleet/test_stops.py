@@ -9,7 +9,8 @@ from workbench.simulate import bearing
 
 
 @pytest.mark.parametrize(
-    ("speed", "gain", "verdict"), [(1770, 1, "healthy"), (900, 1, "mild"), (1770, 1e-4, "mild")]
+    ("speed", "gain", "verdict"),
+    [(1770, 1, "healthy"), (900, 1, "mild"), (1770, 1 / 80, "mild"), (1770, 1e-4, "mild")],
 )
 def test_a_later_quiet_recording(tmp_path, speed, gain, verdict):
     quiet = bearing.simulate(impact=0, speed=speed)

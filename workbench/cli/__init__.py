@@ -24,7 +24,7 @@ def main(words: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     parser = _Parser(
         prog="workbench",
-        description="Diagnose demagnetization, broken rotor bars, tool wear and bearing damage.",
+        description="Explore a machine's signals, diagnose its faults, and estimate its life.",
     )
     parser.add_argument("--version", action="store_true", help="show the versions in use")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")

@@ -61,7 +61,8 @@ def read_wav(path: Path) -> list[Table]:
             cut = any(int(held) < int(said) not in WAV_OPEN_ENDED for said, held in sizes)
             format = "flac" if sound.format == "FLAC" else "wav"
             check_declared(sound.frames * sound.channels, size)
-            values, rate = sound.read(always_2d=True).T.copy(), float(sound.samplerate)
+            values = np.ascontiguousarray(sound.read(always_2d=True).T)
+            rate = float(sound.samplerate)
     track = re.compile(rb"<TRACK>.{0,400}?<NAME>([^<]*)</NAME>", re.DOTALL)
     names = [
         unescape(n.decode(errors="replace")) for n in track.findall(head) or track.findall(tail)

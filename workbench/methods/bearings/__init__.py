@@ -73,7 +73,7 @@ METHOD = Method(
             edge_figures=("zone_c_from", "zone_d_from"),
             limits=("ISO zone C", "ISO zone D"),
             comparable=("shaft_rpm",),
-            stopped_below=0.01,
+            stopped_below=0.02,
         ),
         Indicator(
             figure="acceleration",
