@@ -288,10 +288,11 @@ def test_clock_gives_the_start(read):
     assert read("time,Ia\n03/04/2024 10:00:00,1\n03/04/2024 10:00:01,2\n").start is None
 
 
-def test_spreadsheet_day_counts_are_dates(read):
-    table = "".join(f"{45365.5 + i / 86400:.10f},{i % 3}\n" for i in range(50))
+@pytest.mark.parametrize("step", [1, 15, 60, 120, 900, 1800, 3600])
+def test_spreadsheet_day_counts_are_dates(read, step):
+    table = "".join(f"{45365.5 + i * step / 86400:.10f},{i % 3}\n" for i in range(50))
     recording = read("time,Ia\n" + table)
-    assert (recording.rate, recording.start) == (1, datetime(2024, 3, 14, 12))
+    assert (recording.rate, recording.start) == (pytest.approx(1 / step), datetime(2024, 3, 14, 12))
 
 
 def test_given_rate_serves_only_where_the_file_agrees(read):

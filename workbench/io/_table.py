@@ -21,6 +21,7 @@ SLOW_STEP = 0.5  # seconds. Uneven rows this far apart are operating points, not
 FEWEST_PAIRS = 16  # It takes this many pairs of rows to tell peak detection from chance.
 PACKETS = 0.02  # Such a mean pace is within this share of the rate, unless packets were lost.
 DATENUM = 693_960  # MATLAB counts this many more days than a spreadsheet.
+LOGGING_SECONDS = (15, 120, 900, 1800, 3600)  # loggers' usual steps that have two digits
 WRAPS = (16, 32, 64, 128, 256, 2**16, 2**32)  # A counter of few bits begins again at one of these.
 MOST_SECONDS = 1e7  # A whole number past this counts something finer, unless it is a Unix time.
 CUT_SHORT = "The file was cut short, and only its whole part was read."
@@ -343,4 +344,5 @@ def _spreadsheet_date(times: np.ndarray, name: str) -> datetime | None:
     if not moment or "dat" in name.lower():
         return moment
     seconds = DAY * (times[-1] - times[0]) / max(1, len(times) - 1)
-    return moment if math.isclose(seconds, float(f"{seconds:.1g}"), rel_tol=SAME_RATE) else None
+    usual = (float(f"{seconds:.1g}"), *LOGGING_SECONDS)
+    return moment if any(math.isclose(seconds, step, rel_tol=SAME_RATE) for step in usual) else None
