@@ -47,8 +47,8 @@ def test_the_recorder_shows_records_stops_and_lets_go(lab):
     expect(verdict).to_contain_text(re.compile("Severe|Cannot tell"))
     rehearsal, stopped = wb.Dataset.open(lab.folder / "captures" / "simulated-rotor-bars")
     assert stopped.facts["label"] == "stopped early" and stopped.load().duration < 100
-    gain = stopped.load().samples.std() / rehearsal.load().samples.std()
-    assert gain == pytest.approx(100, rel=0.05)
+    gains = stopped.load().samples.std(axis=1) / rehearsal.load().samples.std(axis=1)
+    assert gains == pytest.approx([100, 1, 1], rel=0.05)  # Only the first phase was scaled.
 
     press("Disconnect")
     expect(link).to_have_text("Disconnected.")

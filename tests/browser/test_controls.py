@@ -22,6 +22,10 @@ def test_every_control_redraws(lab, name):
     expect(lab.page.locator(".workbench-command code")).to_have_text(command)
     for group, control in lab.controls():
         lab.move(group, control)  # waits for the drawing to change, and for the status to clear
+    if name == "bearings":  # Its sliders only try things out, and the orders are typed.
+        expect(lab.page.locator(".workbench-command code")).to_have_text(command)
+        lab.page.get_by_label("Order of the outer race").fill("3.585")
+        lab.page.keyboard.press("Tab")
     expect(lab.page.locator(".workbench-command")).to_contain_text(f"{command} -p")
     assert lab.errors() == []
     assert lab.page.problems == []

@@ -47,6 +47,7 @@ def test_choices_are_shared_outlive_a_restart_and_yield_to_a_typed_value(lab, tm
     expect(command).to_have_text(own)
 
     handle.press("ArrowRight")
+    expect(page.get_by_text("second at 11")).to_be_visible()
     page.get_by_label("File or folder").fill("motor.csv")
     page.get_by_label("File or folder").press("Enter")
     expect(page.get_by_text("second at 10")).to_be_visible()  # It was tried on other data.
