@@ -178,3 +178,39 @@ def test_sensors_by_turns_are_refused_and_a_guessed_counter_is_named(tmp_path):
         wb.read(saved(tmp_path, STEPS / 300, STEPS % 3, X[0], header="time,sensor_id,value\n"))
     assert wb.read(saved(tmp_path, X[0], STEPS)).left_out == ("column 2",)
     assert len(wb.read(saved(tmp_path, STEPS / 100, X[0], STEPS)).channels) == 2
+
+
+@pytest.mark.parametrize("date", ["%Y%m%d", "%Y-%m-%d", "%d/%m/%Y"])
+@pytest.mark.parametrize("time", ["%H%M", "%H%M%S"])
+@pytest.mark.parametrize("step", [60, 600, 3600])
+@pytest.mark.parametrize("first", ["2026-03-13 22:00", "2026-03-13 00:00"])
+def test_a_date_beside_a_time_in_digits_is_one_clock(tmp_path, date, time, step, first):
+    stamps = pd.date_range(first, periods=1500, freq=f"{step}s")
+    table = pd.DataFrame({"Date": stamps.strftime(date), "Time": stamps.strftime(time)})
+    table.assign(x=np.resize(X[0], 1500)).to_csv(tmp_path / "log.csv", index=False)
+    found = wb.read(tmp_path / "log.csv")
+    assert (found.rate, found.gaps, found.start) == (pytest.approx(1 / step), (), stamps[0])
+
+
+@pytest.mark.parametrize(
+    "times",
+    [100 + 100 * np.arange(20), 100 + 50 * np.arange(45), 100 + np.arange(60), np.arange(300)],
+)
+def test_elapsed_time_beside_a_date_is_no_time_of_day(tmp_path, times):
+    table = pd.DataFrame({"Date": "2026-03-13", "Time": times, "x": X[0, : len(times)]})
+    table.to_csv(tmp_path / "log.csv", index=False)
+    assert wb.read(tmp_path / "log.csv").rate == pytest.approx(1 / (times[1] - times[0]))
+
+
+@pytest.mark.parametrize(
+    ("header", "channels"),
+    [
+        ("Gain,2\n", ("channel 1", "channel 2")),
+        ("Gain,2,2\nOffset,0,0\n", ("channel 1", "channel 2")),
+        ("time,X,Y\nGain,2,2\n", ("X", "Y")),
+        ("time,1,2\n", ("1", "2")),
+    ],
+)
+def test_a_key_with_a_small_number_is_no_header(tmp_path, header, channels):
+    found = wb.read(saved(tmp_path, STEPS / 1000, *X, header=header))
+    assert (found.rate, found.channels) == (pytest.approx(1000), channels)

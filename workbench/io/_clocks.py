@@ -1,9 +1,11 @@
 """Times of day that loggers write as plain numbers: in one run of digits, or in several columns."""
 
 import re
+from datetime import datetime
 
 import numpy as np
 
+from workbench.io._cells import Clock, from_serial
 from workbench.io._columns import PROBED_ROWS, looks_like_time
 from workbench.recording import DAY
 
@@ -33,28 +35,62 @@ def clock_in_columns(values: np.ndarray, names: list[str]) -> tuple[range, np.nd
             seconds, stop = finer, stop + 1
         if seconds[-1] > seconds[0] and np.mean(np.diff(seconds) < 0) < 0.01:
             dated = at >= 3 and all(map(_DATES.fullmatch, names[at - 3 : at]))
-            return range(at - 3 * dated, stop), seconds
+            return range(at - 3 if dated else at, stop), seconds
     return None
 
 
 def clock_in_digits(times: np.ndarray) -> np.ndarray | None:
-    """Return the seconds of times such as 105928 or 105928002, which is 10:59:28.002.
+    """Return the seconds of times such as 1059, 105928 or 105928002, which is 10:59:28.002.
 
-    Such a number jumps at each minute, though time does not. Within one minute, its nine digits
-    are all that shows it.
+    Such a number jumps at each minute or hour, though time does not, and begins again at midnight.
+    Within one minute, its nine digits are all that shows it.
     """
-    if 2e11 < times[0] < 2.1e11:  # a date with hours and minutes
+    if len(times) < 3:
+        return None
+    counts = not (times % 50).any() and (times[0] < 100 or times.max() < 6000)
+    if counts and np.diff(times).min() >= 0:
+        return None  # 100, 200, 300 is elapsed time, unless it passes a midnight.
+    if times[0] < 100 and times.max() < 2300:
+        return None  # It could be the day's first minutes as well as its first hours.
+    hours_turn = times.max() < 2400 and np.ptp(times // 100) and not (times % 1).any()
+    if hours_turn or 2e11 < times[0] < 2.1e11:  # HHMM, alone or after a date
         times = 100 * times
-    for scale in (1, 1e3) if times[0] >= 100 else ():
+    for scale in (1, 1e3):
         minutes, seconds = np.divmod(times / scale, 100)
         hours, minutes = np.divmod(minutes, 100)
         if _is_clock(hours % 100, minutes, seconds):
             clock = _since_midnight(hours % 100, minutes, seconds)
-            steps, turns = np.diff(clock), np.diff(minutes) != 0
-            smooth = turns.any() and np.median(steps[turns]) <= max(2 * np.median(steps), 1)
+            steps, turns = np.diff(clock), np.diff(clock // 60) != 0
+            smooth = turns.any() and 0 < np.median(steps[turns]) <= max(2 * np.median(steps), 1)
             if smooth or (scale > 1 and 1 <= hours[0] < 24 and not (times % 1).any()):
                 return clock
     return None
+
+
+def clock_beside_date(dates: np.ndarray, times: np.ndarray, *, as_text: bool) -> Clock | None:
+    """Join a column of whole days to one of times of day, which are digits or shares of a day.
+
+    Dates are day counts or the digits YYYYMMDD or, if they were written `as_text`, seconds.
+    """
+    origin = None if as_text else from_serial(dates[0])
+    if as_text:
+        days = dates / DAY
+    elif origin:
+        days = dates - dates[0]
+    else:
+        distinct, which = np.unique(dates, return_inverse=True)
+        try:
+            found = [datetime.strptime(f"{date:08.0f}", "%Y%m%d") for date in distinct]
+        except ValueError:
+            return None
+        origin = found[0]
+        days = np.array([(date - origin).days for date in found])[which]
+    if np.nansum(days % 1):
+        return None
+    if not as_text and 0 <= np.nanmin(times) <= np.nanmax(times) < 1:
+        return Clock(DAY * (days + times), origin)
+    seconds = clock_in_digits(times)
+    return None if seconds is None else Clock(DAY * days + seconds % DAY, origin)
 
 
 def _is_clock(hours: np.ndarray, minutes: np.ndarray, seconds: np.ndarray) -> bool:

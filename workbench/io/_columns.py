@@ -254,6 +254,13 @@ def may_be_channel(name: str) -> bool:
     return key in ("x", "i", "n", "data") or not any(kind.fullmatch(key) for kind in others)
 
 
+def may_be_time(name: str) -> bool:
+    """Whether a heading such as `t`, `x` or `elapsed_ms` could stand over a column of times."""
+    name, unit = heading(name, "")
+    key = spaced_name(name)
+    return bool(_MAYBE_TIME.fullmatch(key) or _UNNAMED.fullmatch(key) or seconds_in(unit))
+
+
 def spaced_name(name: str) -> str:
     """Return a name as the patterns here expect it: in lower case, with spaces between words."""
     return re.sub(r"[\s_.&/-]+", " ", name.lower()).strip()

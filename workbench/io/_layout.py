@@ -18,6 +18,8 @@ from workbench.io._columns import (
     UNIT_KEYS,
     UNKNOWN_UNIT,
     Notes,
+    may_be_channel,
+    may_be_time,
     seconds_in,
     spaced_name,
     stated_rate,
@@ -159,6 +161,8 @@ def find_headings(lines: list[str], shape: Shape) -> tuple[list[str], list[str]]
     timed = [at for at, row in enumerate(rows) if row[0] == "s" and len(row) >= width]
     rows = rows[: timed[-1] + 1] if timed else rows[-HEADER_ROWS:]
     for at in reversed(range(len(rows))):
+        if _is_setting(rows[at]):
+            continue
         row = (rows[at] + [""] * width)[:width]
         named_above = at > 0 and _are_names(rows[at - 1], shape)
         if not any(units) and named_above and _are_units(row, shape):
@@ -190,6 +194,15 @@ def is_name(cell: str) -> bool:
     if _cells.kind_of(cell) in VALUES:
         return bool(re.fullmatch(r"\d{1,2}( ?[A-Za-z]+)?", cell))
     return bool(cell) and not re.search(r"[:=]\s*[-+]?\d[\d.,]*(\s|$|[a-zA-Z/:-])", cell)
+
+
+def _is_setting(row: list[str]) -> bool:
+    """Whether the row is a key with one number, as `Gain,2` is, and not `time,1` or `Name,1`."""
+    key, *values = [cell for cell in row if cell] or [""]
+    numbers = set(values)
+    if [_cells.kind_of(cell) for cell in (key, *numbers)] != [TEXT, NUMBER]:
+        return False
+    return may_be_channel(key) and not (may_be_time(key) or NAME_KEYS.fullmatch(key))
 
 
 def _header_cells(line: str, shape: Shape) -> list[str]:

@@ -4,13 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from itertools import pairwise
+from itertools import pairwise, permutations
 
 import numpy as np
 
 from workbench.io import _columns
 from workbench.io._cells import from_epoch, from_serial
-from workbench.io._clocks import clock_in_columns, clock_in_digits
+from workbench.io._clocks import clock_beside_date, clock_in_columns, clock_in_digits
 from workbench.io._columns import CLOCK_UNIT, SAME_RATE, Columns, Stated, heading, sort_columns
 from workbench.io._limits import Unreadable
 from workbench.io._times import Uneven, evened, gaps_at, in_order, time_base
@@ -242,6 +242,7 @@ def _counted(table: Table, counters: list[int], rate: float) -> Table:
 
 def _timed(table: Table, given: float | None, resample: float | None) -> Table:
     """Return the table with the rate, gaps and start that its time column shows."""
+    table = _with_dates_joined(table)
     axes, _, channels, _ = table.columns
     clocks = [axis for axis in axes if table.units[axis] == CLOCK_UNIT]
 
@@ -249,6 +250,7 @@ def _timed(table: Table, given: float | None, resample: float | None) -> Table:
         """A clock's digits are coarser than those of elapsed time, but its unit is certain."""
         stands = np.mean(np.diff(table.values[axis, : _columns.PROBED_ROWS]) == 0) > 0.5
         return (
+            stands and axis in clocks and not np.nansum(table.values[axis] % DAY),  # only a date
             not (axis in clocks or _columns.seconds_in(table.units[axis])),
             stands,
             axis in clocks,
@@ -258,10 +260,7 @@ def _timed(table: Table, given: float | None, resample: float | None) -> Table:
     values, name = table.values, table.names[axis]
     if not np.isfinite(values[axis].sum()):
         values = values[:, np.isfinite(values[axis]) | ~np.isnan(values[channels]).all(axis=0)]
-    days = [values[at] for at in axes if at != axis and from_serial(values[at, 0])]
-    if days and 0 <= values[axis].min() <= values[axis].max() < 1:  # a day's number, and its share
-        values, name = np.vstack([values, days[0] + values[axis]]), f"date and {name}"
-    times, rows = in_order(values[-1 if len(values) > len(table.names) else axis], axis in clocks)
+    times, rows = in_order(values[axis], axis in clocks)
     values, start, stated = values[:, rows], table.start, table.stated
     if start and np.isfinite(since := values[clocks[0], 0] if clocks else 0):
         start += timedelta(seconds=since)
@@ -270,7 +269,7 @@ def _timed(table: Table, given: float | None, resample: float | None) -> Table:
         unit, start = epoch
     elif not unit and (moment := _spreadsheet_date(times, name)):
         unit, start = DAY, moment
-    elif not unit and len(times) > 2 and (seconds := clock_in_digits(times)) is not None:
+    elif not unit and (seconds := clock_in_digits(times)) is not None:
         unit, times = 1.0, seconds
     unknown = table.units[axis] or (times[0] > MOST_SECONDS and not (times % 1).any())
     table = replace(table, values=values, start=start)
@@ -314,6 +313,20 @@ def _timed(table: Table, given: float | None, resample: float | None) -> Table:
         stated=Stated(rate, source if unit else f"{source}, taken as seconds", sure),
         gaps=gaps,
     )
+
+
+def _with_dates_joined(table: Table) -> Table:
+    """Return the table with a column of dates and one of plain numbers joined as one clock."""
+    for date, time in permutations(table.columns.axes[:2], 2):
+        as_text = table.units[date] == CLOCK_UNIT
+        if table.units[time]:
+            continue
+        if clock := clock_beside_date(table.values[date], table.values[time], as_text=as_text):
+            values, units = table.values.copy(), table.units.copy()
+            values[[date, time]] = clock.seconds
+            units[date] = units[time] = CLOCK_UNIT
+            return replace(table, values=values, units=units, start=clock.origin or table.start)
+    return table
 
 
 def _check_not_peaks(times: np.ndarray, x: np.ndarray) -> None:
