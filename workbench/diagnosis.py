@@ -135,7 +135,8 @@ def _graded(running: pd.DataFrame, *, changed: bool) -> dict[str, Any]:
     """Return the entry of a file that has graded rows. `changed` is whether a finding persists."""
     is_graded = running["verdict"].isin(GRADES).to_numpy()
     graded, ungraded = running[is_graded], running[~is_graded]
-    grade = _lasting_grade(graded["verdict"])
+    span = int(graded["mean_of"].max()) if "mean_of" in graded else 1
+    grade = _lasting_grade(graded["verdict"], span)
     if grade == HEALTHY:
         if graded["verdict"].iloc[-1] in FAULTS:
             entry = next(_entries(graded.tail(1))) | {"verdict": CANNOT_TELL}
@@ -152,21 +153,23 @@ def _graded(running: pd.DataFrame, *, changed: bool) -> dict[str, Any]:
     return _typical(graded[graded["verdict"] == grade])
 
 
-def _lasting_grade(grades: pd.Series) -> str:
+def _lasting_grade(grades: pd.Series, span: int = 1) -> str:
     """Return the worst grade that these successive windows persist in reaching."""
-    if _persists((grades == SEVERE).to_numpy()):
+    if _persists((grades == SEVERE).to_numpy(), span):
         return SEVERE
-    return MILD if _persists(grades.isin(FAULTS).to_numpy()) else HEALTHY
+    return MILD if _persists(grades.isin(FAULTS).to_numpy(), span) else HEALTHY
 
 
-def _persists(shown: np.ndarray) -> bool:
+def _persists(shown: np.ndarray, span: int) -> bool:
     """Whether something shows in three windows in a row, in the last two, or too often for chance.
 
     Too often is in half of them, or over three standard deviations more often than strays do.
+    Where each row is a mean of `span` readings, one stray reading shows in that many rows.
     """
     count, strays = shown.sum(), STRAY_SHARE * len(shown)
-    in_a_row = np.convolve(shown, np.ones(PERSISTS)).max() >= PERSISTS
-    often = 2 * count >= len(shown) or count > strays + 3 * math.sqrt(strays) + 1
+    longest_run = np.diff(np.flatnonzero(np.r_[True, ~shown, True])).max() - 1
+    in_a_row = longest_run >= PERSISTS + span - 1
+    often = 2 * count >= len(shown) or count > strays + 3 * math.sqrt(span * strays) + 1
     return bool(in_a_row or often or shown[-2:].all())
 
 

@@ -206,3 +206,17 @@ def test_a_stuck_or_swinging_sensor_in_a_log_is_not_healthy():
         )
         > 0.9
     )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_days_log_has_changed_as_a_whole_only_if_its_readings_have(seed):
+    def whole(rows):
+        return next(wb.diagnose("change", log(rows), model=model).by_file())["verdict"]
+
+    def log(rows):
+        return wb.Recording(rows.to_numpy().T, 1, list(rows))
+
+    model, day = wb.fit("change", log(readings(2000, seed))), readings(86_400, 9 + seed)
+    assert whole(day) == "healthy"
+    day.loc[40_000:40_020, "c2"] += 4
+    assert whole(day) == "mild"
