@@ -24,7 +24,8 @@ BACKLOG = 256  # buffers that may wait for the disk before the card is left to o
 DEFAULT_INPUTS = 2
 JITTER = 0.03  # seconds by which a buffer may be late: two ticks of the timer in Windows
 CATCHING_UP = 2 * LATENCY  # seconds in which a card that lost nothing is on time again
-DRIFT = 1e-3  # how much slower than the computer's clock a card's may run: ten times a crystal's
+# A card's clock may run this much slower than the computer's, or ten times a crystal's error.
+DRIFT = 1e-3
 MME_NAME = 31  # the characters of a card's name that the oldest host API of Windows keeps
 
 

@@ -65,8 +65,9 @@ class Link:
     baudrate: int = 115200
     parity: Literal["N", "E", "O"] = "N"
     stopbits: Literal[1, 2] = 1
-    max_registers: int = MAX_READ  # in one request
-    framer: Literal["socket", "rtu"] = "socket"  # over TCP; a serial port always carries RTU
+    max_registers: int = MAX_READ  # the most registers in one request
+    # The framing over TCP, since a serial port always carries RTU.
+    framer: Literal["socket", "rtu"] = "socket"
 
     def __post_init__(self) -> None:
         for name in ("rate", "timeout", "baudrate"):

@@ -18,7 +18,7 @@ TONES_RATE = 10_000.0
 TONES_BUFFER = 2.0  # seconds held for a reader that falls behind, as an acquisition card would
 MAX_RATE = 1e7
 RUN_SECONDS = 10.0  # the shortest run of a machine
-RUN_SAMPLES = 2**22  # the longest, which bounds the memory taken
+RUN_SAMPLES = 2**22  # A run has at most this many samples, which bounds its memory.
 
 
 class Simulator(Source):

@@ -27,7 +27,7 @@ from workbench.capture._source import (
 from workbench.errors import WorkbenchError
 
 MAKES = {"rigol": "rigol", "keysight": "keysight", "agilent": "keysight", "tektronix": "tektronix"}
-DIVISIONS = 10  # the fewest that any of the makes has across its screen
+DIVISIONS = 10  # Every make has at least this many divisions across its screen.
 ARMING = 5.0  # seconds that a scope may take to stop or to arm
 # Less than this share of the sweep that was set is only the screen's points, or one page of them.
 SHORTEST = 0.5

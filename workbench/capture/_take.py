@@ -24,7 +24,7 @@ FORMAT = "workbench capture 1"
 SUFFIXES = (".csv", ".arrows")
 SYNC_SECONDS = 0.5  # how often the system's cache is forced to disk, against a power cut
 
-LAST_SECONDS = 1.0  # a device silent for longer than this at the end of a take has failed
+LAST_SECONDS = 1.0  # A device that is silent for longer than this at the end of a take has failed.
 
 
 def check_target(path: Path) -> None:

@@ -37,7 +37,7 @@ __all__ = [
     "takes_in",
 ]
 
-MOST_CSV_VALUES = 2_000_000  # about 40 MB; a larger take is written in binary
+MOST_CSV_VALUES = 2_000_000  # A take of more values, or about 40 MB as text, is written in binary.
 WAITING = ".unlisted"  # the suffix of a row that is not in the manifest yet
 
 

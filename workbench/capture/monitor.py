@@ -18,7 +18,8 @@ from workbench.recording import Gap, Recording
 __all__ = ["Monitor"]
 
 RECENT_SECONDS = 2.0
-FEWEST_RECENT = 60  # sample periods, so that a slowly polled drive still draws a line
+# At least this many sample periods are shown, so that a slowly polled drive draws a line.
+FEWEST_RECENT = 60
 
 
 class Monitor:

@@ -12,8 +12,9 @@ from workbench.recording import Recording
 
 __all__ = ["Plan", "speed_off_plan"]
 
-SPEED_TOLERANCE = 0.02  # a drive holds its set speed well within this, and plans step by more
-STANDSTILL = 2.0  # rpm: the tolerance at the lowest speeds
+# A drive holds its set speed well within this share, and plans step by more.
+SPEED_TOLERANCE = 0.02
+STANDSTILL = 2.0  # At the lowest speeds, the tolerance is this many rpm.
 
 
 class Plan:

@@ -27,7 +27,8 @@ MOST_CORRELATION = math.cos(math.radians(20))
 MOST_UNSHARED = 0.25  # 0 for three clean phases, and 1 for unrelated signals
 # Unequal clamps and noise leave up to this share of the mean power in three phases' sum.
 MOST_RESIDUE = 0.1
-REVERSALS = np.array([[1, 1, 1], [-1, 1, 1], [1, -1, 1], [1, 1, -1]])  # a clamp may face either way
+# Each clamp may face either way.
+REVERSALS = np.array([[1, 1, 1], [-1, 1, 1], [1, -1, 1], [1, 1, -1]])
 COMPARED_SAMPLES = 4096  # This many samples give a correlation to within 0.02.
 SCOPE_INPUT = re.compile(r"ch(an|annel)?[ _]?\w[ _]*(voltage|volts?)", re.IGNORECASE)
 # A current that is no phase's waveform: the neutral's, a part in the rotor's frame, or a level.

@@ -93,7 +93,8 @@ _PLAIN = (
     r"|phase|line|to|terminal|inverter|drive|total|input|del?|d[iu]"
 )
 _TACHOMETER = r"tach[oy]?(meter)?|keyphasor|kph|encoder|pulses?"
-NOT_SENSORS = ("speed", "temperature")  # set by the operator, or by how long the machine has run
+# These are set by the operator, or by how long the machine has run.
+NOT_SENSORS = ("speed", "temperature")
 
 
 def channels_for(recording: Recording, role: str) -> Recording | None:

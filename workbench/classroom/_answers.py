@@ -75,14 +75,15 @@ class Notebook:
     """What marking needs of a saved notebook. Version 0.1 stamped none with its `student`."""
 
     path: Path
-    saved: float  # when, as its file says
+    saved: float  # the time at which its file was last saved
     lab: str
     given: Any
     student: str
     is_solution: bool
     typed: list[tuple[str, str]]  # each question with the text of its answer, from top to bottom
     attempts: dict[str, list[Attempt]]
-    unsaved: dict[str, list[Attempt]]  # in the log, from code that this notebook does not hold
+    # The log's attempts from code that this notebook does not hold.
+    unsaved: dict[str, list[Attempt]]
 
 
 def read_notebook(path: Path) -> Notebook:

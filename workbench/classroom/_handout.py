@@ -46,7 +46,8 @@ _WHOLE_NAMES = (
 _FIRST_NAMES = ("first_name", "firstname", "first", "given_name", "given_names", "forename")
 _LAST_NAMES = ("last_name", "lastname", "last", "family_name", "surname")
 _ID = re.compile(r"(.*_)?(id|number|no|nr|e_?mail(_address)?|user_?name|login)\.?|matri\w*")
-_CANVAS_OWN = ("points possible", "student, test", "test student")  # rows that are of nobody
+# Canvas adds these rows to a roster.
+_NOT_STUDENTS = ("points possible", "student, test", "test student")
 _RESERVED = re.compile(r"(?i)^(con|prn|aux|nul|(com|lpt)[\d¹²³]|conin\$|conout\$)(?= *(\.|$))")
 
 
@@ -141,13 +142,13 @@ def _students(roster: Path, encoding: str | None, taken: list[str]) -> dict[str,
     for _, cells in sheet.body():
         name = " ".join(cells[at] for at in parts).strip()
         number_of = next(filter(None, (cells[at] for at in ids)), "")
-        if (name or number_of) and name.lower() not in _CANVAS_OWN:
+        if (name or number_of) and name.lower() not in _NOT_STUDENTS:
             listed.append((name or number_of, number_of, cells))
     namesakes = Counter(name.casefold() for name, _, _ in listed)
     rows = [
-        {"student": f"{name} ({own})" if own and namesakes[name.casefold()] > 1 else name}
+        {"student": f"{name} ({number})" if number and namesakes[name.casefold()] > 1 else name}
         | {title: cells[at] for title, at in titles.items()}
-        for name, own, cells in listed
+        for name, number, cells in listed
     ]
     if not 0 < len(rows) <= MAX_STUDENTS:
         raise WorkbenchError(f"{roster} lists {len(rows)} students; list 1 to {MAX_STUDENTS}.")

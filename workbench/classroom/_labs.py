@@ -57,7 +57,8 @@ class Lab:
     """One paper's lab. Each of its recordings is a question too, named as its file is."""
 
     givens: dict[str, tuple[float, ...]]  # each student draws one value of each
-    mystery: Callable[[str, int], Recording]  # from a grade and a seed
+    # It makes the unknown recording from a grade and a seed.
+    mystery: Callable[[str, int], Recording]
     mystery_hint: str
     questions: dict[str, Question]
     trap: str  # the question from practice

@@ -39,7 +39,9 @@ class Student:
     details: dict[str, str]  # the roster's other columns
     key: dict[str, str] = field(default_factory=dict)
     solution: Notebook | None = None
-    work: dict[str, Notebook] = field(default_factory=dict)  # by where each was found
+    work: dict[str, Notebook] = field(
+        default_factory=dict
+    )  # the notebooks, by where each was found
     problems: list[str] = field(default_factory=list)
 
     def attempts(self, question: str) -> dict[Attempt, str]:
@@ -145,7 +147,7 @@ def _collect(root: Path, students: list[Student], scratch: Path) -> None:
     """
     stamps = {_plain(s.solution.student if s.solution else s.name): s for s in students}
     stamps |= {_plain(student.name): student for student in students}
-    own: list[tuple[Student, str, Notebook]] = []
+    matched: list[tuple[Student, str, Notebook]] = []
     elsewhere, foreign = [], set()
     for place, path in _handed_in(root, scratch):
         namesakes = _named_in(place, students)
@@ -171,12 +173,12 @@ def _collect(root: Path, students: list[Student], scratch: Path) -> None:
             if stamped and not _objection(notebook, stamped, students):
                 elsewhere.append((stamped, place.removeprefix("students/"), notebook))
         else:
-            own.append((student, shown, notebook))
+            matched.append((student, shown, notebook))
     for path in root.glob("students/[!._]*"):
         if not (_named_in(path.name, students) or path.is_file() or any(path.rglob("*.ipynb*"))):
             _tell(f"{path} is in no row of key.csv, and holds no notebook.")
-    owners = Counter(folder for folder, _ in {(n.path.parent, s.folder) for s, _, n in own})
-    for student, shown, notebook in own:
+    owners = Counter(folder for folder, _ in {(n.path.parent, s.folder) for s, _, n in matched})
+    for student, shown, notebook in matched:
         # The log beside one student's notebooks is all theirs, saved in a notebook or not.
         if notebook.path.parent not in foreign and owners[notebook.path.parent] == 1:
             both = {
@@ -236,14 +238,14 @@ def _named_in(place: str, students: list[Student]) -> list[Student]:
     leading = [_letters(re.split(r"_(?:LATE_)?\d", part)[0]) for part in parts]
 
     def fit(student: Student) -> tuple[bool, bool, bool, int]:
-        own = set(re.findall(r"[^\W_]+", _plain(student.folder)))
+        name_words = set(re.findall(r"[^\W_]+", _plain(student.folder)))
         spelt = (_letters(student.name) or None) in leading
         numbered = spelt and not words.isdisjoint(student.details.values())
-        length = len(student.folder) * bool(own and own <= words)
+        length = len(student.folder) * bool(name_words and name_words <= words)
         return _plain(student.folder) in map(_plain, parts), numbered, spelt, length * (not spelt)
 
     best = max(fits := list(map(fit, students)))
-    return [s for s, own in zip(students, fits, strict=True) if own == best and any(best)]
+    return [s for s, each in zip(students, fits, strict=True) if each == best and any(best)]
 
 
 @cache

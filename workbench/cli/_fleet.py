@@ -10,7 +10,8 @@ from workbench.methods import ALL_NAMES
 from workbench.support.outputs import Outputs
 from workbench.verdicts import CANNOT_TELL, MILD, SEVERE, WORST_FIRST
 
-FLAGGED = 3  # the exit status; 1 is a failed run and 2 a mistyped command
+# This exit status means a flagged machine. 1 is a failed run, and 2 a mistyped command.
+FLAGGED = 3
 _LEVELS = {"severe": SEVERE, "mild": MILD, "cannot-tell": CANNOT_TELL}
 
 

@@ -63,9 +63,12 @@ def lab(args: Namespace) -> None:
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(original, copy)
     words = [f"--ServerApp.root_dir={folder.resolve()}"]
-    words += [f"--port={args.port}"] if args.port else []
-    words += ["--no-browser"] if args.no_browser else []
-    words += ["--allow-root"] if sys.platform != "win32" and os.geteuid() == 0 else []
+    if args.port:
+        words.append(f"--port={args.port}")
+    if args.no_browser:
+        words.append("--no-browser")
+    if sys.platform != "win32" and os.geteuid() == 0:
+        words.append("--allow-root")
     LabApp.launch_instance(words)
 
 

@@ -15,7 +15,8 @@ from workbench.support.running import progress
 
 # Each mode is about twice as slow as the last, so no signal is long enough for more.
 MOST_MODES = 64
-MOST_NOISE = 10  # standard deviations; more is a percentage, or an amplitude in the signal's unit
+# Noise of more standard deviations than this was meant as a percentage or an amplitude.
+MOST_NOISE = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -28,16 +28,19 @@ Sift = Callable[[np.ndarray, np.ndarray, bool], bool]
 # Single precision is safe while the added noise bends the signal at its extrema far more than
 # rounding does. Slower modes are too flat there, and would gain false extrema.
 LEAST_BEND = 2.0**-17  # This share of the signal's peak is 128 times single precision's rounding.
-BEND_FALLS = 2.5  # octaves a mode, as white noise's modes have half the frequency and the power
-NOISE_PEAK = 5  # standard deviations, which one Gaussian sample in two million passes
+# Curvature falls by this many octaves a mode, as white noise's modes halve in frequency and power.
+BEND_FALLS = 2.5
+NOISE_PEAK = 5  # One Gaussian sample in two million passes this many standard deviations.
 
-STEPS = 2.0**44  # integer steps to a standard deviation, leaving room for modes of 500,000 of them
+# A standard deviation is this many integer steps, which leaves room for modes of 500,000
+# deviations.
+STEPS = 2.0**44
 # CEEMDAN sifts its own total again, where coarser steps would make false extrema in slow modes.
 # A noisy trial's peak is this many steps, which leaves room for local means of 8,000 peaks.
 FINE_STEPS = 2.0**50
 # Samples in a batch: enough that threads seldom wait for the interpreter, few enough for the cache.
 BATCH_SAMPLES = 2**16
-THREAD_SAMPLES = 2**12  # less work than this does not pay for starting a thread
+THREAD_SAMPLES = 2**12  # Less work than this does not pay for starting a thread.
 # Starting a random stream holds up other threads, so short trials take successive parts of one.
 STREAM_SAMPLES = 2**13
 # A thread needs about 100 bytes a sample, so by default long signals get fewer, but at least 2.

@@ -32,7 +32,7 @@ MEANINGS = {
 SAMPLES = 2048  # Each made-up signal is this long, and no more is taken of the cut.
 SEEDS = 4  # runs on each made-up signal
 FEATURE_MODES = 3
-AS_GOOD = 1.25  # up to this ratio a figure counts as no worse, since a few seeds cannot tell
+AS_GOOD = 1.25  # Up to this ratio a figure counts as no worse, since a few seeds cannot tell.
 ROUNDING = 1e-9  # a percentage that is no more than rounding error
 
 

@@ -26,7 +26,7 @@ from workbench.verdicts import CANNOT_TELL, ERROR, FAULTS, GRADES, HEALTHY
 __all__ = ["Evaluation", "confusion", "evaluate", "fit_and_diagnose", "grades_of", "is_right"]
 
 SPREAD_FOLDS = 5  # The test rows of a single fit are dealt into this many folds, to show a spread.
-FEWEST_READINGS = 5  # fewer are passed over in favour of the labels
+FEWEST_READINGS = 5  # With fewer readings than this, the labels are scored instead.
 
 
 def evaluate(
@@ -303,10 +303,12 @@ def _of_estimators(
     found = protocols(problem, hold_out, folds, seed)
     parts, calls, trials = [], {}, {}
     splits: dict[str, str] = {}
-    for (suffix, protocol), (own_name, estimator) in product(found.items(), estimators.items()):
-        if suffix and own_name == _estimators.DUMMY:
+    for (suffix, protocol), (estimator_name, estimator) in product(
+        found.items(), estimators.items()
+    ):
+        if suffix and estimator_name == _estimators.DUMMY:
             continue
-        model = f"{own_name}{suffix}"
+        model = f"{estimator_name}{suffix}"
         tried = list(_estimators.trials(model, estimator, problem, protocol, seed, reseed))
         trials[model] = [trial for trial, _ in tried]
         rows = pd.concat(said for _, said in tried)
@@ -315,13 +317,16 @@ def _of_estimators(
             rows = rows.assign(reading=rows["truth"], estimate=rows["predicted"])
         else:
             rows["right"] = rows["truth"] == rows["predicted"]
-        for test in problem.test.dropna().unique() if problem.test.notna().any() else [None]:
+        for test in list(problem.test.dropna().unique()) or [None]:
             name = f"{model}, {test}" if test else model
-            own = rows if test is None else rows[problem.test[rows.index] == test]
+            tested = rows if test is None else rows[problem.test[rows.index] == test]
             about = {"model": model, "test": test} if test else {}
-            parts.append(own.assign(contender=name, **about).set_axis(problem.rows[own.index]))
+            parts.append(
+                tested.assign(contender=name, **about).set_axis(problem.rows[tested.index])
+            )
             calls[name] = " ".join(repr(estimator).split())
-            splits |= {name: protocol.words} if suffix else {}
+            if suffix:
+                splits[name] = protocol.words
     result = _evaluation(parts, "; ".join([found[""].words, *problem.notes]), calls, {})
     result = replace(result, splits=splits, trials=trials, target=str(problem.truth.name))
     if problem.task == "outliers":

@@ -21,7 +21,8 @@ Task = Literal["classes", "number", "outliers"]
 
 FAULTY = "faulty"  # To an outlier detector, this is every class but the healthy one.
 MOST_LEVELS = 8  # More fractions than this are measurements, and no classes such as fault sizes.
-READINGS = {*NUMBER_COLUMNS} - {"speed", "supply", "rate"}  # of a manifest, which no one sets
+# These columns of a manifest are measured, and are no settings of the machine.
+READINGS = {*NUMBER_COLUMNS} - {"speed", "supply", "rate"}
 MOST_LACKING = 0.2  # A column that more than this share of the files lack tells them apart.
 
 

@@ -18,7 +18,7 @@ class Protocol(NamedTuple):
 
     fits: list[tuple[pd.Index, pd.Series]]
     words: str
-    units: pd.Series  # that an estimator's own search should hold out in turn
+    units: pd.Series  # what an estimator's own search should hold out in turn
 
 
 def protocols(problem: Problem, hold_out: str | None, folds: int, seed: int) -> dict[str, Protocol]:

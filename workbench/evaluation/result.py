@@ -278,21 +278,19 @@ class Evaluation:
             from workbench.evaluation._scorers import score
 
             truths = self.predictions.dropna(subset="truth").groupby("contender")["truth"]
-            classes = {name: np.unique(own.infer_objects()) for name, own in truths}
-            for key, own in self.predictions.groupby(list(keys)):
+            classes = {name: np.unique(truth.infer_objects()) for name, truth in truths}
+            for key, predicted in self.predictions.groupby(list(keys)):
                 for name, scorer in self.scorers.items():
                     try:
-                        with warnings.catch_warnings(
-                            action="ignore"
-                        ):  # of a class that a fold lacks
-                            table.loc[key, name] = score(scorer, own, classes[key[0]])
+                        with warnings.catch_warnings(action="ignore"):  # A fold may lack a class.
+                            table.loc[key, name] = score(scorer, predicted, classes[key[0]])
                     except (ValueError, AttributeError) as error:
                         if "fold" not in keys and key[0] == next(iter(self.calls)):
                             raise WorkbenchError(f"{name} cannot be scored: {error}") from error
         table = table.reindex(columns=list(dict.fromkeys([*table, *self.scorers])))
         # Different fits' probabilities are on no one scale, so those scores are the folds' mean.
-        for name, scorer in self.scorers.items() if "fold" not in keys else ():
-            if getattr(scorer, "_response_method", "predict") != "predict":
+        for name, scorer in self.scorers.items():
+            if "fold" not in keys and getattr(scorer, "_response_method", "predict") != "predict":
                 sizes, folds = (
                     self.predictions.value_counts([*keys, "fold"]),
                     self._by_fold[name].dropna(),

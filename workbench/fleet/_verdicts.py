@@ -113,9 +113,9 @@ def plan(
             served = load_model(model).method
 
     @cache
-    def setup(name: str, own_model: str | None) -> Setup:
+    def setup(name: str, listed_model: str | None) -> Setup:
         fallback = model if served in (None, name) else None
-        path = folder / own_model.replace("\\", "/") if own_model else fallback
+        path = folder / listed_model.replace("\\", "/") if listed_model else fallback
         path = Path(path).resolve() if path else None
         content = digest_of([path]) if path and path.is_file() else path
         values = tuple(sorted(chosen.get(name, {}).items()))

@@ -16,9 +16,11 @@ from typing import Any, NamedTuple
 
 from workbench.errors import WorkbenchError
 
-WORTH_A_CLUSTER = 8.0  # seconds of work; local Dask workers take about two to start
-BATCH_SECONDS = 0.5  # long beside the cost of sending a batch, and little to lose to a kill
-WORKER_BYTES = 2 * 10**9  # a worker with a long recording
+# This many seconds of work repay local Dask workers, which take about two to start.
+WORTH_A_CLUSTER = 8.0
+# A batch is long beside the cost of sending it, and little to lose if the run is killed.
+BATCH_SECONDS = 0.5
+WORKER_BYTES = 2 * 10**9  # A worker with a long recording takes this much memory.
 PATIENCE_SECONDS = 10  # A scheduler has this long to answer, and a worker six times as long.
 
 

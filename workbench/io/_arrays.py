@@ -33,7 +33,7 @@ from workbench.recording import Gap
 if TYPE_CHECKING:
     import pandas as pd
 
-MOST_CHANNELS = 1024  # a matrix with more in both directions is an image or a spectrogram
+MOST_CHANNELS = 1024  # A matrix with more in both directions is an image or a spectrogram.
 MOST_SETTINGS = 16  # So few numbers, deep in a struct, are settings and no samples.
 
 # Fields under which loggers and Simulink keep a signal's samples, beside its name.
@@ -322,17 +322,21 @@ def _spaced(name: str) -> str:
     return re.sub("(?<=[a-z])(?=[A-Z])|_", " ", name.rpartition(".")[2])
 
 
-def _series(name: str, own: dict[str, Any]) -> dict[str, Any]:
+def _series(name: str, properties: dict[str, Any]) -> dict[str, Any]:
     """Return a MATLAB timeseries as a struct. An even one keeps only its step."""
-    times, data = (getattr(own.get(key), "properties", {}) for key in ("TimeInfo", "DataInfo"))
+    times, data = (
+        getattr(properties.get(key), "properties", {}) for key in ("TimeInfo", "DataInfo")
+    )
 
     def text(value: Any) -> str:
         return "".join(map(str, np.ravel("" if value is None else value)))
 
-    unit, label = text(times.get("Units")) or "s", text(own.get("Name"))
-    fields = {label if label not in ("", "unnamed") else name.rpartition(".")[2]: own.get("Data_")}
+    unit, label = text(times.get("Units")) or "s", text(properties.get("Name"))
+    fields = {
+        label if label not in ("", "unnamed") else name.rpartition(".")[2]: properties.get("Data_")
+    }
     fields["units"] = np.array(text(data.get("Units")))
-    stamps = max(own.get("Time_", []), times.get("Time_", []), key=np.size)
+    stamps = max(properties.get("Time_", []), times.get("Time_", []), key=np.size)
     step = {"time step": np.array(f"{text(times.get('Increment_'))} {unit}")}
     return fields | ({f"time [{unit}]": stamps} if np.size(stamps) > 1 else step)
 

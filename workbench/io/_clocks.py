@@ -18,12 +18,10 @@ _FRACTIONS = re.compile(r"(?i)|[muµ]s(ec)?|(milli|micro)\w*")
 def clock_in_columns(values: np.ndarray, names: list[str]) -> tuple[range, np.ndarray] | None:
     """Return the columns that hold hours, minutes, seconds and any fraction, and their seconds."""
     for at, name in enumerate(names[1:]):  # as in a timespec
-        if _SECONDS.fullmatch(names[at]) and (
-            part := re.search(r"(?i)(n|u|nano|micro)secs?$", name)
-        ):
-            return range(at, at + 2), values[at] + values[at + 1] * (
-                1e-9 if part[1][0] in "nN" else 1e-6
-            )
+        part = re.search(r"(?i)(n|u|nano|micro)secs?$", name)
+        if part and _SECONDS.fullmatch(names[at]):
+            unit = 1e-9 if part[1][0] in "nN" else 1e-6
+            return range(at, at + 2), values[at] + unit * values[at + 1]
     named = [at for at, name in enumerate(names) if _HOURS.fullmatch(name)]
     for at in named or [at for at in (0, 3) if not any(names[: at + 3])]:
         if at + 4 > len(names) or not _is_clock(*values[at : at + 3, :PROBED_ROWS]):

@@ -44,8 +44,8 @@ NAME_KEYS = re.compile(r"source|(trace|channel|signal) ?names?|names?|channels?|
 UNIT_KEYS = re.compile(r"(v|y|vertical)?[ _]?units?([ _]label)?|einheit", re.IGNORECASE)
 _START = re.compile(r"(start|trigger)[ _]?(time|date)?|date|time", re.IGNORECASE)
 
-CLOCK_UNIT = "clock"  # marks a column of seconds that were read from dates and times
-UNKNOWN_UNIT = "?"  # marks a column of times that only a stated rate can put into seconds
+CLOCK_UNIT = "clock"  # This unit marks a column of seconds that were read from dates and times.
+UNKNOWN_UNIT = "?"  # This one marks a column of times that only a stated rate can put into seconds.
 SAME_RATE = 2e-3  # A step that is written with three digits gives the rate to this share.
 PROBED_ROWS = 1000
 SURE_ROWS = 50  # No sensor rises evenly through this many rows by chance.

@@ -25,22 +25,23 @@ from workbench.recording import Gap
 WAV_NOTES = 2**16  # bytes at each end of the file, where recorders put track names
 # A recorder that streams cannot know its length, and writes one of these.
 WAV_OPEN_ENDED = (0, 0x7FFFFFFF, 0xFFFFFFFF)
-UFF_TIME_FUNCTIONS = (0, 1)  # general, and time response
+UFF_TIME_FUNCTIONS = (0, 1)  # These are UFF's function types "general" and "time response".
 UFF_HERTZ = 18
 MDF_FIRST_BLOCK = 64
-MDF_TIME = 1  # the kind of master channel; the others are angle, distance and index
+MDF_TIME = 1  # This kind of master channel is time. The others are angle, distance and index.
 # Where the units of x and y stand in the files of Tektronix and LeCroy. RigolWFM assumes s and V.
 SCOPE_UNITS = (
     rb'XUN(IT)? "(?P<x>[^"]*)".*?YUN(IT)? "(?P<y>[^"]*)"',
     rb"^..:WFM#003.{178}(?P<y>.{20}).{300}(?P<x>.{20})",
     rb"WAVEDESC.{136}(?P<segments>.{4}).{48}(?P<y>.{48})(?P<x>.{48})",
 )
-KEYSIGHT_HERTZ, KEYSIGHT_ANALOG = 6, 3  # its code for that unit, and its last kind of analog buffer
+# These are Keysight's codes for hertz, and for its last kind of analog buffer.
+KEYSIGHT_HERTZ, KEYSIGHT_ANALOG = 6, 3
 UNCALIBRATED = (
     "A Rigol 1000Z's own file lacks its calibration, so the samples have no unit, and may be "
     "volts off; export CSV from the oscilloscope for true levels."
 )
-LABVIEW_EPOCH = np.datetime64("1904-01-02")  # a start before this is relative, not a date
+LABVIEW_EPOCH = np.datetime64("1904-01-02")  # A start before this is a relative time, and no date.
 
 CAPTURE_FORMAT = b"workbench capture 1"
 

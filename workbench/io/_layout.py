@@ -46,7 +46,7 @@ class Shape:
     separator: str
     decimal: str
     kinds: tuple[str, ...]
-    cell_units: tuple[str, ...]  # where each cell of a column carries its unit
+    cell_units: tuple[str, ...]  # the unit of each column whose cells carry one
 
     @cached_property
     def filled(self) -> list[int]:

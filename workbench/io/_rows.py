@@ -14,11 +14,11 @@ from workbench.io._columns import STATUS_NAME
 from workbench.io._layout import FEW_LINES, TOTAL, Layout
 from workbench.io._limits import LONGEST_LINE, Unreadable, check_bytes
 
-COMPILE_FROM = 2**26  # bytes, from which the compiled parser is worth its import
+COMPILE_FROM = 2**26  # From this many bytes, the compiled parser is worth its import.
 _MISSING = [*_cells.MISSING, *map(str.upper, _cells.MISSING)]
 _NOTE = re.compile(rf'(?i)\n"?(#|({TOTAL})\b)'.encode())
 
-HEAD = 2**17  # bytes in which the data must begin
+HEAD = 2**17  # The data must begin within this many bytes.
 PIECE = 2**19
 _parsed_bytes = 0
 

@@ -16,8 +16,10 @@ from workbench.io._limits import Unreadable
 from workbench.io._times import Uneven, evened, gaps_at, in_order, time_base
 from workbench.recording import DAY, GIVEN, Gap, Recording
 
-STATED_IS_EXACT = 1e-4  # this near to the time column, a stated rate has the better digits
-SLOW_STEP = 0.5  # seconds. Uneven rows this far apart are operating points, not a waveform.
+# A stated rate that is this near to the time column's has the better digits.
+STATED_IS_EXACT = 1e-4
+# Uneven rows that are this many seconds apart are operating points, not a waveform.
+SLOW_STEP = 0.5
 FEWEST_PAIRS = 16  # It takes this many pairs of rows to tell peak detection from chance.
 PACKETS = 0.02  # Such a mean pace is within this share of the rate, unless packets were lost.
 DATENUM = 693_960  # MATLAB counts this many more days than a spreadsheet.
@@ -38,18 +40,19 @@ class Table:
     stated: Stated = Stated(source="")  # noqa: RUF009
     start: datetime | None = None  # the moment at which the time column is zero
     gaps: tuple[Gap, ...] = ()
-    title: str = ""  # of its sheet or group
+    title: str = ""  # the name of its sheet or group
     notes: _columns.Notes = field(default_factory=list)
-    decimal: str = "."  # in the notes
-    places: list[int] | None = None  # of each column in the notes' rows
+    decimal: str = "."  # the decimal mark in the notes
+    places: list[int] | None = None  # each column's place in the notes' rows
     seams: tuple[int, ...] = ()  # the rows before which the file's header comes again
     padded: tuple[bool, bool] = (False, False)  # rows of no value at the start or end are no data
-    speed: float | None = None  # in rpm, where the file states one beside its samples
-    remark: str = ""  # on how it was read
+    speed: float | None = None  # the rpm, where the file states one beside its samples
+    remark: str = ""  # a sentence on how it was read
     cut: bool = False  # the file stops inside a row or a block
     on_grid: bool = False  # every time is a whole number of steps at the stated rate
     only_channels: bool = False  # the format keeps time apart: a first column in CLOCK_UNIT
-    columns: Columns = field(default_factory=lambda: Columns([], [], [], []))  # from `by_time_base`
+    # `by_time_base` sets these.
+    columns: Columns = field(default_factory=lambda: Columns([], [], [], []))
 
     @property
     def channels(self) -> list[str]:
@@ -292,11 +295,8 @@ def _timed(table: Table, given: float | None, resample: float | None) -> Table:
         if given or np.median(np.diff(times)) * (unit or 1) < SLOW_STEP:
             raise
         return replace(table, stated=Stated(None, "its rows come at uneven times"))
-    # Times with no unit may be thousandths or millionths of a second, or count the samples.
-    for known in () if unit else filter(None, (given, stated.rate)):
-        for size in (1, 1e-3, 1e-4, 1e-6, 1e-7, 1e-9, *([1 / known] if rate == 1 else [])):
-            if not unit and math.isclose(rate / size, known, rel_tol=SAME_RATE):
-                unit, (rate, gaps) = size, time_base(times, size, values[channels[0]])
+    if not unit and (unit := _unit_that_gives(rate, given) or _unit_that_gives(rate, stated.rate)):
+        rate, gaps = time_base(times, unit, values[channels[0]])
     source = f"the column {name!r}" if name and axis not in clocks else "the time stamps"
     if not unit and unknown:
         why = Stated(
@@ -313,6 +313,16 @@ def _timed(table: Table, given: float | None, resample: float | None) -> Table:
         stated=Stated(rate, source if unit else f"{source}, taken as seconds", sure),
         gaps=gaps,
     )
+
+
+def _unit_that_gives(rate: float, known: float | None) -> float | None:
+    """Return the seconds in a unit of time that turns `rate` into the `known` one, if any does."""
+    if not known:
+        return None
+    sizes = [1, 1e-3, 1e-4, 1e-6, 1e-7, 1e-9]
+    if rate == 1:  # The column may count the samples.
+        sizes.append(1 / known)
+    return next((s for s in sizes if math.isclose(rate / s, known, rel_tol=SAME_RATE)), None)
 
 
 def _with_dates_joined(table: Table) -> Table:

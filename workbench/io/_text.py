@@ -38,7 +38,8 @@ CAPTURE_MARK = "# format: workbench capture"
 MILLISECONDS = re.compile(r"(?i)ms|msec|milli(seconds?|tm)")
 # It takes this many rows to tell a table among words from a text with the odd number.
 FEWEST_ROWS = 4
-WIDEST = 256  # columns. A wider table with no header and fewer rows has a channel in each row.
+# A table with more columns than this, no header and fewer rows has a channel in each row.
+WIDEST = 256
 
 MOST_THREADS = 8
 MARK = "LabVIEW Measurement"

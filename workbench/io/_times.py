@@ -9,10 +9,10 @@ from workbench.io._limits import Unreadable, check_values
 from workbench.recording import Gap
 
 HOUR = 3600
-JUMP = 1.5  # usual steps: halfway to one missing sample
+JUMP = 1.5  # A step of this many usual ones is halfway to one missing sample.
 NEIGHBOURS = 32  # samples on each side that must confirm a jump
-FEW_JUMPS = 10  # more, evenly spread, come from rounding
-STRAY = 0.6  # steps: a little more than rounding moves a time
+FEW_JUMPS = 10  # More jumps than this, evenly spread, come from rounding.
+STRAY = 0.6  # Rounding moves a time by a little less than this share of a step.
 WANDER = 0.005  # A software timer may stray from an even pace by this share of the duration.
 CRYSTAL = 3e-5  # a sample clock's usual error, within which a rate is its nominal one
 LOOSEST_ROUNDING = 2e-3

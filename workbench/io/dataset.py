@@ -61,7 +61,8 @@ class Entry:
     columns: tuple[str, ...] = ()
     encoding: str | None = None
     resample: float | None = None
-    rows: Any = field(default=None, compare=False, repr=False)  # of a feature table, if it is those
+    # Its rows of a feature table, if it has no samples.
+    rows: Any = field(default=None, compare=False, repr=False)
 
     @property
     def row(self) -> dict[str, Any]:

@@ -198,7 +198,7 @@ class Row(NamedTuple):
     facts: dict[str, Any]
     problem: str
     span: tuple[float, float] | None = None
-    channels: Mapping[str, tuple[str, ...]] = {}  # by role, and under "" those to keep alone
+    channels: Mapping[str, tuple[str, ...]] = {}  # These go by role. Those under "" are kept alone.
 
 
 def is_manifest(path: Path) -> bool:

@@ -26,8 +26,9 @@ from workbench.places import written_name
 __all__ = ["START", "completed", "feature_columns", "known_headings", "read_table", "with_numbers"]
 
 START = "window_start"  # the column that parts a file's facts from its features
-HEAD = 2**16  # bytes in which a saved table's header must lie
-_NAMES = ("file", "group", "label", "machine", "point", "channel")  # text, even if they are digits
+HEAD = 2**16  # A saved table's header must lie within this many bytes.
+# These columns are text, even if they hold digits.
+_NAMES = ("file", "group", "label", "machine", "point", "channel")
 _INDEX = re.compile(r"Unnamed: \d+|index|level_0")  # what pandas calls its own index
 # A manifest's other columns might be features here.
 _FACTS = {*KNOWN_COLUMNS, "error", START} - {"rate", "speed", "poles", "supply", "time", "span"}
@@ -109,8 +110,8 @@ def feature_columns(table: pd.DataFrame, facts: Collection[str] = KNOWN_COLUMNS)
     """
     names = list(table.columns)
     start = names.index(START) + 1 if START in names[:-2] else 0
-    own = names[start : names.index("error")] if start and "error" in names else []
-    left_out = {*facts, *table.attrs.get("facts", ())} - {*own} | {*_NAMES, START, "error"}
+    measured = names[start : names.index("error")] if start and "error" in names else []
+    left_out = {*facts, *table.attrs.get("facts", ())} - {*measured} | {*_NAMES, START, "error"}
     return [
         name
         for name, kind in table.dtypes[start:].items()

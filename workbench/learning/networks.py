@@ -173,10 +173,10 @@ def _compiled(design: Any) -> Callable[..., None]:
         adam.apply(tape.gradient(loss, model.trainable_variables), model.trainable_variables)
 
     def train(network: Any, inputs: Any, codes: Any, batches: np.ndarray, rate: float) -> None:
-        for own, given in zip(model.variables, network.variables, strict=True):
-            own.assign(given)
-        for own in adam.variables:
-            own.assign(tf.zeros_like(own))
+        for variable, given in zip(model.variables, network.variables, strict=True):
+            variable.assign(given)
+        for variable in adam.variables:
+            variable.assign(tf.zeros_like(variable))
         adam.learning_rate = rate
         for batch in batches:
             step(inputs[batch], codes[batch])

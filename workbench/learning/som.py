@@ -17,7 +17,7 @@ from workbench.learning.trained import Grid
 
 __all__ = ["MapClassifier", "SelfOrganizingMap"]
 
-MOST_UNITS = 2500  # the tables of distances between units grow as its square
+MOST_UNITS = 2500  # The tables of distances between units grow as the square of their number.
 
 
 class SelfOrganizingMap(ClusterMixin, TransformerMixin, BaseEstimator):

@@ -220,13 +220,14 @@ def _specimens(readings: list[Reading]) -> Iterator[list[Reading]]:
 
 def _with_stops(history: list[Reading]) -> list[Reading]:
     """Withhold `healthy` where the machine must have stood, or ran far slower than when faulty."""
-    method = _method_of(history)
+    if not (method := _method_of(history)):
+        return history
     last: dict[str, float] = {}
     faulty: dict[str, float] = {}  # the speeds at which the standing fault showed
     for at, reading in enumerate(history):
         reason, figures = "", reading.figures
         is_faulty = worst_of(reading.verdict, reading.findings) in FAULTS
-        for indicator in method.indicators if method else ():
+        for indicator in method.indicators:
             value = figures.get(name := indicator.figure, math.nan)
             if indicator.stopped_below and value < indicator.stopped_below * last.get(name, 0):
                 reason = f"Its {indicator.name} has all but vanished; check that the machine ran."

@@ -15,16 +15,18 @@ from workbench.recording import DAY
 
 __all__ = ["Sample", "Trend", "time_to_reach"]
 
-LOOK_AHEAD_DAYS = 30  # a machine is ranked by where its pace would take it in this time
+LOOK_AHEAD_DAYS = 30  # A machine is ranked by where its pace would take it in this time.
 # Shares of the step from mild to severe: a change under the first is scatter, and a climb of the
 # second changes the advice. They are assumed.
 STEADY, CLIMBING = 0.1, 1 / 3
-RECENT = 5  # samples, among which a climb begins
+RECENT = 5  # A climb begins within this many of the latest samples.
 # An indicator with no scale has its edges at these multiples of its first level.
 MULTIPLES = (2.0, 4.0)
 ONE_VISIT = timedelta(hours=1)  # Readings that are closer together than this give no pace.
-ABOUT_A_DAY = timedelta(hours=20)  # the pace is taken over this time or more, where there is that
-FEWEST_SAMPLES, MOST_SAMPLES = 4, 8  # from which the time to a limit is foreseen
+# The pace is taken over this time or more, if the history is that long.
+ABOUT_A_DAY = timedelta(hours=20)
+# The time to a limit is foreseen from this many of the latest samples.
+FEWEST_SAMPLES, MOST_SAMPLES = 4, 8
 RISING = 0.8  # In a trend, the later of two samples is the higher this often.
 # Wear speeds up and slows down, so a limit may come this many times sooner or later than the
 # slopes so far suggest. Being late is the worse mistake.

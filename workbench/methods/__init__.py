@@ -28,7 +28,8 @@ __all__ = [
     "is_known",
 ]
 
-NAMES = ("demagnetization", "rotor-bars", "tool-wear", "bearings")  # each of one kind of machine
+# Each of these methods is for one kind of machine.
+NAMES = ("demagnetization", "rotor-bars", "tool-wear", "bearings")
 ALL_NAMES = (*NAMES, "change", "life")
 
 
@@ -40,15 +41,15 @@ class Indicator(NamedTuple):
     """
 
     figure: str
-    name: str  # in a sentence, after "the"
-    label: str  # on an axis
+    name: str  # what a sentence calls it, after "the"
+    label: str  # what an axis calls it
     text: str  # the format of one value, as the reasons write it
     edges: tuple[str, ...] = ()  # the settings at which mild begins, and severe if it decides that
     edge_figures: tuple[str, ...] = ()  # figures that outrank those, where a verdict has them
     limits: tuple[str, ...] = ("the alarm level", "the severe level")  # the edges in words
     reading: str = ""  # the manifest's column that holds its true value, if one can
     interval: tuple[str, ...] = ()  # the figures at the low and high ends of its interval
-    step: float = 1.0  # with no severe edge, the rise that counts as much as from mild to severe
+    step: float = 1.0  # With no severe edge, this rise counts as much as that from mild to severe.
     comparable: tuple[str, ...] = ()  # figures within a tenth of which two recordings compare
     rises: bool = True  # One that falls is no trend to follow, and its edges grade no reading.
     stopped_below: float = 0.0  # the share of its last value under which the machine must stand
@@ -65,8 +66,9 @@ class Concern(NamedTuple):
     """Something that can be wrong with a machine: a method's own fault, or one of its findings."""
 
     headline: str  # a sentence that says that it is there, with no full stop
-    advice: Mapping[str, Advice]  # for each grade
-    figure: str = ""  # that a later recording must have to clear it; by default, any grade does
+    advice: Mapping[str, Advice]  # the advice for each grade
+    # A later recording must have this figure to clear it. By default, any grade does.
+    figure: str = ""
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,7 @@ class Method:
     judge: Callable[[pd.DataFrame, Any, Any], pd.DataFrame]
     settings: type = NoSettings  # a frozen dataclass of bool, int, float and str, all with defaults
     feature_settings: tuple[str, ...] = ()  # those that `measure` reads
-    columns: tuple[str, ...] = ()  # that `measure` always gives, and a saved table must have
+    columns: tuple[str, ...] = ()  # `measure` always gives these, and a saved table must have them.
     unit_of: Callable[[str], str] = lambda feature: ""
     # If there are any, a table of any numbers serves as features, as does a file with one of these.
     table_headings: tuple[str, ...] = ()
@@ -122,9 +124,10 @@ class Method:
     folds: int = 3  # the most that `evaluate` splits specimens into
 
     # For reports and fleets.
-    fault: str = "the fault"  # in plain words, to follow "No sign of"
-    concerns: Mapping[str, Concern] = field(default_factory=dict)  # its fault's is under ""
-    indicators: tuple[Indicator, ...] = ()  # that of its own fault first
+    fault: str = "the fault"  # the fault in plain words, to follow "No sign of"
+    # The method's own fault is under "".
+    concerns: Mapping[str, Concern] = field(default_factory=dict)
+    indicators: tuple[Indicator, ...] = ()  # The indicator of its own fault comes first.
     unchecked: str = ""  # a sentence on the faults that its verdict says nothing of
     needs: str = ""  # a sentence on what to record, how long and how fast
     consumable: bool = False  # its specimens wear out in turn, so a later one replaces an earlier
@@ -133,8 +136,9 @@ class Method:
     figures: str = ""
 
     simulator: str = ""  # a module of `workbench.simulate`, with `example(seed)` and `demo(grade)`
-    demo_settings: Mapping[str, Any] = field(default_factory=dict)  # that `demo`'s machine needs
-    notebook: str = ""  # in `notebooks`
+    # The settings that `demo`'s machine needs.
+    demo_settings: Mapping[str, Any] = field(default_factory=dict)
+    notebook: str = ""  # its notebook's name in `notebooks`
     published: str = ""  # its paper's result; a method with one is among the default reports
 
     @property

@@ -18,7 +18,7 @@ class Baseline:
 
     place: Place
     usual: dict[str, float]
-    unit: str = ""  # of the signal, where the features depend on it
+    unit: str = ""  # the signal's unit, where the features depend on it
 
 
 def baselines_for(row: Mapping[str, Any], baselines: Sequence[Any]) -> tuple[list[Any], str]:

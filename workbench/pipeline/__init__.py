@@ -65,7 +65,7 @@ def fit(
     data
         Whatever `features` takes, or the table that it gave.
     recipe
-        "recommended", "paper" for the published method, or "baseline" for the simplest rival.
+        "recommended", "paper" for the published method, or "baseline" for the simplest alternative.
     seed
         Fixes all that is random.
     **options
@@ -163,11 +163,11 @@ def open_saved(data: Any, **opening: Any) -> Dataset:
 def meant_for(method: Method, dataset: Dataset) -> Dataset:
     """Pass over the rows that a manifest gives to other methods, if it gives any to this one."""
     names = [entry.facts.get("method", "") for entry in dataset]
-    own = [e for e, name in zip(dataset, names, strict=True) if name in ("", method.name)]
-    if method.name not in names or len(own) == len(dataset):
+    chosen = [e for e, name in zip(dataset, names, strict=True) if name in ("", method.name)]
+    if method.name not in names or len(chosen) == len(dataset):
         return dataset
-    print(f"{len(dataset) - len(own)} rows for other methods are passed over.", file=sys.stderr)
-    return Dataset(own, origin=dataset.origin, simulated=dataset.simulated)
+    print(f"{len(dataset) - len(chosen)} rows for other methods are passed over.", file=sys.stderr)
+    return Dataset(chosen, origin=dataset.origin, simulated=dataset.simulated)
 
 
 def labels_of(table: pd.DataFrame) -> pd.Series:

@@ -32,7 +32,7 @@ Job = Callable[[], Iterator[Piece]]
 Result = tuple[int, tuple[str, ...], Row]  # the file's place, its channels, and a window's row
 
 SAMPLES = "samples"  # the column that keeps a window's samples
-PATIENCE = 2.0  # seconds of work, after which it pays to start other processes
+PATIENCE = 2.0  # After this many seconds of work, it pays to start other processes.
 # A batch that is worth sending holds this many times fewer jobs than were done in that time.
 BATCHES = 20
 FILES_EACH = 4  # Whole files are shared out once there are this many for each worker.
@@ -70,8 +70,8 @@ def measure_windows(function: Function, dataset: Dataset, cutting: Cutting) -> l
             rows[place].append(row)
     tables = [pd.DataFrame(of_entry) for of_entry in rows]
     for table, names in zip(tables, _common_names(dataset, channels), strict=True):
-        for own, common in names.items():
-            word = rf"(?<![^\W_]){re.escape(own)}(?![^\W_])"
+        for channel, common in names.items():
+            word = rf"(?<![^\W_]){re.escape(channel)}(?![^\W_])"
             table.columns = [common.join(re.split(word, str(name))) for name in table]
     return tables
 

@@ -131,7 +131,7 @@ def operating_map(fitted: Model, judged: pd.DataFrame, diagnosis: Diagnosis) -> 
     parts = []
     for cleared, name, colour in (
         (True, "fitted", "#DCECF6"),
-        (False, "faint trace", "#D3D5D9"),
+        (False, "a loss would barely show", "#D3D5D9"),
     ):
         corners = strips[strips["cleared"] == cleared].filter(regex="_low|_high")
         if len(corners):

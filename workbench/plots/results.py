@@ -107,8 +107,8 @@ def feature_map(features: pd.DataFrame, truth: pd.Series, kind: str) -> Any:
         looks = zip(cycle(SERIES), cycle(MARKERS.values()), dots.groupby("truth"))
         figure = hv.Overlay(
             [
-                hv.Points(own, axes, label=str(name)).opts(color=colour, marker=marker, size=5)
-                for colour, marker, (name, own) in looks
+                hv.Points(points, axes, label=str(name)).opts(color=colour, marker=marker, size=5)
+                for colour, marker, (name, points) in looks
             ]
         )
     return styled(figure, height=380, title="", shared_axes=False)

@@ -26,7 +26,7 @@ from workbench.verdicts import CANNOT_TELL, ERROR, FAULTS, GRADES, HEALTHY, MILD
 __all__ = ["contrast", "evidence", "levels", "path", "spectra", "unbalance_evidence"]
 
 POINTS = 1200
-LEAST_SPAN = 0.3  # orders either side of a harmonic
+LEAST_SPAN = 0.3  # At least this many orders are shown either side of a harmonic.
 MOST_SPECTRA = 6
 _AXES: dict[str, Any] = {
     "xlabel": "Frequency (Hz)",

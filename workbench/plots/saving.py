@@ -87,14 +87,15 @@ def as_matplotlib(figure: Any, *, width: float = COLUMN_MM, height: float | None
     """Return the figure as Matplotlib's, to change before you save it. Sizes are in mm."""
     if not all(20 <= size <= 1000 for size in (width, height or width)):
         raise WorkbenchError("Give the width and height in millimetres, from 20 to 1000.")
-    if isinstance(own := getattr(figure, "figure", None), Figure):
-        page = deepcopy(own)  # The user's own keeps its size.
+    if isinstance(original := getattr(figure, "figure", None), Figure):
+        page = deepcopy(original)  # The user's own keeps its size.
         page.set_size_inches(
-            np.array([width, height or width * own.get_figheight() / own.get_figwidth()]) / 25.4
+            np.array([width, height or width * original.get_figheight() / original.get_figwidth()])
+            / 25.4
         )
         for text in page.findobj(Text):
             text.set_fontsize(_STYLE["font.size"])
-        page.set_layout_engine(own.get_layout_engine() or "tight")
+        page.set_layout_engine(original.get_layout_engine() or "tight")
         return page
     with rc_context(_STYLE):
         page = Figure((width / 25.4, 1), layout="constrained")

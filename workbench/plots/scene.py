@@ -26,7 +26,8 @@ PANELS = ("spectrum", "envelope")
 Band = tuple[float, float] | None
 # A longer view is sampled by frames that are spread over it, and hold this many samples in all.
 SAMPLES = 2**18
-FRAME, LONGEST_FRAME = 2**16, 2**21  # at first, and when zoomed in on a few hertz
+# A spectrum's frames have the first length, and up to the second when zoomed in on a few hertz.
+FRAME, LONGEST_FRAME = 2**16, 2**21
 BINS = 400  # A zoomed spectrum has at least this many, if the signal is long enough.
 SPECTROGRAM_FRAMES = 600
 MOST_CURVES = 60
@@ -108,19 +109,25 @@ class Scene:
         chosen = []
         for source in self.sources:
             names, shafts = source.value.channels, shaft_channels(source.value)
-            own: Sequence[str] = [name for name in names if name not in shafts] or names
+            shown: Sequence[str] = [name for name in names if name not in shafts] or names
             if self.channel:
-                own = []
+                shown = []
                 with suppress(WorkbenchError):  # Another recording may have it.
-                    own = resolve(source.value, self.channel)
-            for name in own[: None if len(self.sources) == 1 else 1]:
+                    shown = resolve(source.value, self.channel)
+            if len(self.sources) > 1:
+                shown = shown[:1]
+            for name in shown:
                 tracked = self.axis == "orders" and shafts and name not in shafts and not self.speed
                 chosen.append((source, (name, shafts[0]) if tracked else name))
         if not chosen:
             check_choice("channel", self.channel, self.sources[0].value.channels)
-        step = math.ceil(len(chosen) / MOST_CURVES)
+        if self.stacked:
+            step = math.ceil(len(chosen) / MOST_CURVES)
+            chosen = chosen[(len(chosen) - 1) % step :: step]  # The newest is always kept.
+        else:
+            chosen = chosen[:MOST_PANELS]
         signals = []
-        for source, names in chosen[::-1][::step][::-1] if self.stacked else chosen[:MOST_PANELS]:
+        for source, names in chosen:
             made = self._call(source, "__getitem__", names)._replace(
                 speed=self.speed or source.speed
             )
@@ -177,7 +184,8 @@ class Scene:
         if self.teeth:
             teeth, wheel = [*self.teeth, 0][:2]
             orders += [(1, "shaft"), (teeth, "mesh"), (2 * teeth, ""), (3 * teeth, "")]
-            orders += [(teeth / wheel, "next shaft")] if wheel else []
+            if wheel:
+                orders.append((teeth / wheel, "next shaft"))
         if (
             self.supply
             and panel == "spectrum"

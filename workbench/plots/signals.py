@@ -238,9 +238,11 @@ def _line(
     tips = [(options["xlabel"], "$snap_x{0,0[.][0000]}"), (options["ylabel"], "$snap_y")]
     hover = HoverTool(tooltips=tips, mode="vline")
     known = hv.Store.options("bokeh")["Curve"].groups
-    own = {k: v for k, v in options.items() if any(k in g.allowed_keywords for g in known.values())}
+    allowed = {
+        k: v for k, v in options.items() if any(k in g.allowed_keywords for g in known.values())
+    }
     look: dict[str, Any] = {"line_width": 1, "tools": [hover]}
-    return styled(curve, **look | own)
+    return styled(curve, **look | allowed)
 
 
 def _extremes(y: np.ndarray, points: int, *, lows: bool = True) -> np.ndarray:

@@ -32,7 +32,7 @@ Looks = dict[str, tuple[str, str]]  # each name's colour and marker
 
 BLANK = "#DDE0E4"
 LATTICE = "#B8BDC4"
-SPARE_COLOURS = (*SERIES[3:], SERIES[1])  # green last, since a label may name a fault
+SPARE_COLOURS = (*SERIES[3:], SERIES[1])  # Green comes last, since a label may name a fault.
 PLANES_IN_A_ROW = 3
 
 

@@ -27,7 +27,8 @@ class Notebook:
     path: Path
     parameters: dict[str, Parameter]
     method: str  # whose settings it takes in its `settings` parameter, or ""
-    edition: int  # of a shipped notebook, which rises when older copies stop working; else 0
+    # A shipped notebook's edition rises when older copies stop working. Any other's is 0.
+    edition: int
     simulated_only: frozenset[str]  # the parameters that change nothing in a user's results
 
     @property

@@ -32,8 +32,8 @@ class Run:
     """One notebook with checked parameters, and the page that it becomes."""
 
     notebook: Notebook
-    parameters: dict[str, Any]  # with its method's settings among them
-    stem: str  # of its page and its JSON, within the output folder
+    parameters: dict[str, Any]  # the notebook's parameters and its method's settings
+    stem: str  # the name of its page and its JSON, within the output folder
 
     @property
     def injected(self) -> dict[str, Any]:

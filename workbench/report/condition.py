@@ -27,7 +27,7 @@ from workbench.verdicts import CANNOT_TELL, ERROR, HEALTHY, WORST_FIRST, worst_o
 __all__ = ["condition_page", "condition_report", "write_condition_report"]
 
 MOST_MACHINES = 10  # After its table of every file, a folder's report goes into this many machines.
-MOST_PRINTED = 100  # rows of that table
+MOST_PRINTED = 100  # A printed page has at most this many rows of that table.
 MOST_CHANNELS = 12
 _DRAWING = Lock()  # HoloViews keeps every figure's options in one store, which threads share
 # What marks a remedy as meant for whoever runs the program, and not for the report's reader.
@@ -248,8 +248,10 @@ def _figures(
     shown = [each for each in series.standings if each.is_fault]
     if alone and not shown and series.verdict.verdict != ERROR:
         shown = [series.verdict]
+    if not method.figures:
+        shown = []
     with _DRAWING:
-        for standing in shown if method.figures else ():
+        for standing in shown:
             reading = standing.reading
             entry, settings = reading.entry, method.configure(reading.settings)
             if recording and entry is read and not method.table_headings:
@@ -280,7 +282,7 @@ def _rows_as_entries(table: pd.DataFrame) -> list[Entry]:
     )
     return [
         Entry(
-            row["file"], Path(row["file"]), {k: v for k, v in row.items() if pd.notna(v)}, rows=own
+            row["file"], Path(row["file"]), {k: v for k, v in row.items() if pd.notna(v)}, rows=part
         )
-        for row, (_, own) in zip(rows, table.groupby("file", sort=False), strict=True)
+        for row, (_, part) in zip(rows, table.groupby("file", sort=False), strict=True)
     ]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 ORDER = 32  # A predictor of this order can continue half as many tones.
-STEPS = 128  # the most that are predicted; a longer extension takes longer steps
+STEPS = 128  # At most this many steps are predicted, so a longer extension takes longer steps.
 MEMORY = 256  # A sample's weight in the fit falls by a factor e over this many.
 
 

@@ -38,9 +38,11 @@ RING_PERIODS = 6
 ORDER = 4  # Filters are Butterworth's of this order, unless another is given.
 LOWEST_HZ = 2.0  # ISO 20816's widest band begins here. Under it, integration only amplifies drift.
 FLAT = 0.9  # Resampling changes no amplitude up to this share of the new half rate.
-OVERSAMPLING = 6  # points to a cycle at the top of the band, where a cubic spline errs by -56 dB
+# With this many points to a cycle at the top of the band, a cubic spline errs by -56 dB.
+OVERSAMPLING = 6
 MOST_SAMPLES = 2**30
-CHUNK = 4096  # samples at a time, so that the work stays in the processor's cache
+# This many samples are done at a time, so that the work stays in the processor's cache.
+CHUNK = 4096
 # A cubic B-spline's polynomial in a cell, from its coefficients at these four knots.
 _NEIGHBOURS = np.arange(-1, 3)[:, None]
 _SPLINE = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6

@@ -15,7 +15,8 @@ __all__ = ["Kurtogram", "kurtogram"]
 
 # The spectrum is cut into each of these numbers of bands: Antoni's tree of halves and thirds.
 COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
-FEWEST_SAMPLES = 256  # in a band, with which the kurtosis of noise scatters by about 0.13
+# With this many samples in a band, the kurtosis of noise scatters by about 0.13.
+FEWEST_SAMPLES = 256
 ENDS = 0.02  # This share of each end is faded out and then left out, as the cut would be an impact.
 
 

@@ -55,7 +55,7 @@ class Family(NamedTuple):
 
     hz: float
     channel: str
-    db: float  # that enough of the harmonics reach
+    db: float  # the level that enough of the harmonics reach
     harmonics_db: np.ndarray
     sidebands_db: np.ndarray | None = None  # harmonics × (below, above), if they were asked for
 
@@ -64,7 +64,7 @@ class Lines(NamedTuple):
     """Spectra in dB over their own floors, channels × bins, with nothing under 0."""
 
     db: np.ndarray
-    step: float  # in Hz, between bins
+    step: float  # the hertz between bins
     channels: tuple[str, ...]
 
     @classmethod

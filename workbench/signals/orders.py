@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 __all__ = ["Angle", "at_even_angles", "follow_line", "order_track", "shaft_speed"]
 
 SLOWEST = 0.05  # Under this share of its top speed, a shaft counts as stopped.
-STEADY = 1.05  # the ratio of the top speed to the least, within which one filter serves for all
+STEADY = 1.05  # One filter serves for all speeds if the highest is within this ratio of the lowest.
 EDGE_CYCLES = 4  # A followed line's envelope rings for this many cycles at each end.
 FEWEST_PULSES = 4
 FEWEST_CYCLES = 16  # A line cannot be followed for fewer cycles than this.

@@ -17,14 +17,14 @@ __all__ = ["Flaw", "flaws", "longest_stretch", "saturated_share", "summarize", "
 
 # A rounded sine's top level holds at most 1 / (√2 - 1) = 2.4 times the samples of the next one.
 PILE_UP = 3
-SHORTEST_CLIP = 3  # two equal samples may straddle a sound peak
-FEWEST_LEVELS = 8  # fewer is a switching signal or a staircase of set points
+SHORTEST_CLIP = 3  # Two equal samples may straddle a sound peak, so clipping takes three.
+FEWEST_LEVELS = 8  # A signal with fewer levels is a switching signal or a staircase of set points.
 SHORTEST_DROPOUT = 16
 # A dropout holds a value this many times longer than the channel usually does.
 DROPOUT_OVER_USUAL = 8
 MOST_STICKS = 3  # A channel that sticks at one value more often than this is resting there.
 FEWEST_FOR_FLAT = 8
-FEWEST_READINGS = 20  # fewer that each last a while are the steps of a test
+FEWEST_READINGS = 20  # Fewer readings than this, which each last a while, are the steps of a test.
 ROUGH = 0.2  # the share of steps that reverse direction: 2/3 for noise, near 0 for a ramp
 TIMES_LISTED = 3
 _STEADY_ROLES = ("speed", "torque", "power", "temperature")

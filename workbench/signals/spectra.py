@@ -26,10 +26,12 @@ __all__ = [
 ]
 
 SHORTEST_FRAME = 4
-LONGEST_DEFAULT_FRAME = 2**20  # a longer recording is averaged, unless a resolution is asked for
-SAMPLES_AT_ONCE = 2**20  # bounds the memory that the transforms take
-SPECTROGRAM_ROWS, SPECTROGRAM_COLUMNS = 256, 400  # at most
-SPECTROGRAM_FRAME = 4096  # the longest, unless a resolution is asked for
+LONGEST_DEFAULT_FRAME = 2**20  # A longer recording is averaged, unless a resolution is asked for.
+SAMPLES_AT_ONCE = 2**20  # This bounds the memory that the transforms take.
+# A spectrogram has at most this many frequencies and times.
+SPECTROGRAM_ROWS, SPECTROGRAM_COLUMNS = 256, 400
+# Its frames have at most this many samples, unless a resolution is asked for.
+SPECTROGRAM_FRAME = 4096
 WHITENING_BINS = 256  # A tone fills few of this many bins, and a resonance fills them all.
 # Whitening cuts tones to this many times the median amplitude, which one bin of noise in 16
 # exceeds.
@@ -54,7 +56,8 @@ class Spectrum:
     channels: tuple[str, ...]
     units: tuple[str, ...]
     averages: float = 1  # the frames behind each bin
-    window_bins: float = 1.5  # over which the window spreads a line's power; this is Hann's
+    # The window spreads a line's power over this many bins. The default is Hann's.
+    window_bins: float = 1.5
     angular: bool = False
     origin: str = ""
 

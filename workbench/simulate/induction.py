@@ -58,12 +58,13 @@ class Motor:
     bars: int = 44
     stator_resistance: float = 1.3
     rotor_resistance: float = 0.835
-    leakage_reactance: float = 1.7  # of the stator, and of the rotor
+    leakage_reactance: float = 1.7  # the stator's, and also the rotor's
     magnetizing_reactance: float = 36.0
     inertia: float = 0.03  # kg m²
-    residual_asymmetry: float = 0.002  # of a sound cage's resistance, from casting
+    # The share by which casting leaves a sound cage's resistance uneven.
+    residual_asymmetry: float = 0.002
     eccentricity: float = 0.003  # each line at supply ± rotor frequency, over the fundamental
-    fifth: float = 0.025  # over the fundamental
+    fifth: float = 0.025  # the fifth harmonic, as a share of the fundamental
     seventh: float = 0.012
     pitch: float = 1.0  # scales CAGE_LINES; a winding of 4/5 pitch has no fifth
 

@@ -53,7 +53,7 @@ UNITS = {
 }
 FLUX_LOSS = {HEALTHY: 0.0, MILD: 0.10, SEVERE: 0.25}  # the paper's three motors
 RATE = 1000.0  # Hz, as in the paper
-COLD = 25.0  # °C, at which a Motor's values hold
+COLD = 25.0  # A Motor's values hold at this temperature, in °C.
 MAGNET_PER_KELVIN = 0.001  # reversible loss of flux in NdFeB
 COPPER_PER_KELVIN = 0.00393
 RIPPLE = 0.01  # white noise on each sample, as a fraction of the reading

@@ -11,7 +11,7 @@ from typing import Any
 
 __all__ = ["cores", "in_parallel", "progress"]
 
-QUIET_SECONDS = 2.0  # a shorter run shows no progress
+QUIET_SECONDS = 2.0  # A shorter run shows no progress.
 
 
 def cores() -> int:

@@ -148,17 +148,17 @@ def show_command(name: str) -> None:
     show_controls(line)
 
 
-def report_command(name: str, values: dict[str, Any], own: Path | None = None) -> str:
+def report_command(name: str, values: dict[str, Any], copy: Path | None = None) -> str:
     """Return the command that runs the user's `own` notebook, or else the shipped one of this name.
 
     It sets each parameter that differs from the saved notebook's.
     """
     [path] = (
-        [own]
-        if own and own.exists()
+        [copy]
+        if copy and copy.exists()
         else shipped("notebooks").glob(f"??_{name.replace('-', '_')}.ipynb")
     )
-    words = ["workbench", "report", str(path) if path == own else name]
+    words = ["workbench", "report", str(path) if path == copy else name]
     notebook = json.loads(path.read_bytes())
     for key, line in declared(notebook["cells"]).items():
         value = values.get(key, line.default)

@@ -20,7 +20,7 @@ from workbench.widgets._output import in_the_notebooks_words, show_controls
 from workbench.widgets._stale import provenance
 from workbench.widgets._state import state
 
-LISTED = 1000  # names shown of one folder; any other can still be typed
+LISTED = 1000  # This many names of a folder are shown. Any other can still be typed.
 _WIDE = {"style": {"description_width": "8em"}, "layout": {"width": "min(48em, 100%)"}}
 _NARROW = {"style": {"description_width": "8em"}, "layout": {"width": "15em"}}
 _ROW = {"flex_flow": "row wrap"}

@@ -75,9 +75,9 @@ class Provenance:
                 place.update(_banner(words), raw=True)
                 self._marks[cell] = place, inputs, words
 
-    def _words(self, inputs: Inputs, own: str) -> str:
+    def _words(self, inputs: Inputs, cell: str) -> str:
         now = {name: repr(value) for name, value in state().parameters.items()} | self._code
-        changed = {key for key, value in inputs if key != own and now.get(key, value) != value}
+        changed = {key for key, value in inputs if key != cell and now.get(key, value) != value}
         return (
             joined(sorted({"a cell's code" if key in self._code else key for key in changed}))
             if changed
@@ -121,15 +121,15 @@ def _names(node: ast.AST, use: type) -> set[str]:
 
 def _free(statement: ast.stmt) -> set[str]:
     """Return the names that a statement takes from earlier ones."""
-    own = {
+    bound = {
         node.arg if isinstance(node, ast.arg) else node.id
         for node in ast.walk(statement)
         if isinstance(node, ast.arg)
         or (isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store))
     }
     if isinstance(statement, ast.Assign):  # as in `x = f(x)`
-        own -= _names(statement, ast.Store)
-    return _names(statement, ast.Load) - own
+        bound -= _names(statement, ast.Store)
+    return _names(statement, ast.Load) - bound
 
 
 def _banner(changed: str) -> dict[str, str]:

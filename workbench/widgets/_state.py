@@ -97,9 +97,9 @@ class State:
                 continue
             if isinstance(value, dict) and not _same(value, choice["typed"]):
                 # Typing one option leaves the others that the picker chose.
-                own = {k: v for k, v in choice["chosen"].items() if choice["typed"].get(k) != v}
+                changed = {k: v for k, v in choice["chosen"].items() if choice["typed"].get(k) != v}
                 retyped = {k: v for k, v in value.items() if not _same(choice["typed"].get(k), v)}
-                choice.update(typed=value, chosen=value | own | retyped)
+                choice.update(typed=value, chosen=value | changed | retyped)
                 typed_over.append(name)
             if _same(value, choice["typed"]):
                 self.variables[name] = choice["chosen"]

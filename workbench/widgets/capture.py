@@ -189,15 +189,15 @@ class Recorder:
     def last(self) -> Judged | None:
         """The folder's latest take, with its verdict."""
         takes = [] if headless() else listing.takes_in(self._place())
-        own = [entry for entry in takes if entry.file.startswith("take-")]
-        if not own:
+        recorded = [entry for entry in takes if entry.file.startswith("take-")]
+        if not recorded:
             return None
-        path = self._place() / own[-1].file
+        path = self._place() / recorded[-1].file
         if not (kept := _verdicts_in(path.parent).get(_key(path))):
-            return self._judge_one(own[-1], path.parent)
-        dataset = Dataset(own[-1:], origin=str(path), simulated=self._source.simulated)
+            return self._judge_one(recorded[-1], path.parent)
+        dataset = Dataset(recorded[-1:], origin=str(path), simulated=self._source.simulated)
         return Judged(
-            Take.of(path, own[-1].load()), dataset, kept["verdict"], kept["reason"], kept["by"]
+            Take.of(path, recorded[-1].load()), dataset, kept["verdict"], kept["reason"], kept["by"]
         )
 
     def connect(self) -> None:

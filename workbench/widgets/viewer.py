@@ -314,8 +314,8 @@ def _source(entry: Entry, place: int) -> Made:
     """Load a recording, with its speed and the code that gives it: its path, or its variable."""
     recording = entry.load()
     speed = entry.facts.get("speed") or recording.speed or 0.0
-    for name in () if speed else shaft_channels(recording)[:1]:
-        rpm = shaft_speed(recording[name].rows(0, 2**20))
+    if not speed and (shafts := shaft_channels(recording)):
+        rpm = shaft_speed(recording[shafts[0]].rows(0, 2**20))
         speed = round(float(np.nanmean(rpm)), 1) if np.isfinite(rpm).any() else 0.0
     code, origin = f"recordings[{place}]", entry.file
     if isinstance(entry.source, Path):

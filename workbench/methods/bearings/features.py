@@ -71,7 +71,7 @@ NEEDED_HZ = 3200  # A small defect rings a housing at a few kilohertz, and a rat
 CUT_OFF_DB = 18
 MOST_HUM = 0.8  # Mains hum may hold this share of the power.
 FEWEST_TEETH = 12
-STILL = 0.1  # in mm/s, which the floor of a plant gives a machine that stands
+STILL = 0.1  # A plant's floor shakes a stopped machine by up to this many mm/s.
 
 
 class Analysis(NamedTuple):
@@ -79,7 +79,7 @@ class Analysis(NamedTuple):
 
     values: dict[str, Any]
     views: dict[str, View]  # whitened under "", and with its tones in under "_plain"
-    spectrum: Spectrum | None = None  # of the signal itself
+    spectrum: Spectrum | None = None  # the raw signal's spectrum
 
 
 def parts_of(recording: Recording, facts: Mapping[str, Any]) -> list[Recording]:
@@ -93,7 +93,8 @@ def parts_of(recording: Recording, facts: Mapping[str, Any]) -> list[Recording]:
     for first, stop in stretches or [(0, len(recording))]:
         count = max(int((stop - first) / np.fmax(PART_SAMPLES, PART_TURNS * turn)), 1)
         edges = np.linspace(first, stop, count + 1).astype(int).tolist()
-        parts += map(recording.rows, edges, edges[1:]) if 3 * (stop - first) >= longest else []
+        if 3 * (stop - first) >= longest:
+            parts += map(recording.rows, edges, edges[1:])
     return parts
 
 
@@ -239,8 +240,8 @@ def _inconclusive(whole: Spectrum, good: list[str], shaft_hz: float) -> str:
     low = replace(whole, amplitude=amplitude).lines(VELOCITY_BAND[1])
     low_hz = hz[: low.db.shape[1]]
     # A two-pole motor's own harmonics lie beside the mains'.
-    own = np.abs(low_hz / shaft_hz / [[1], [2]] - 1).min(axis=0) <= SLIP
-    hum = np.flatnonzero(low.on_multiple(low_hz, MAINS_HZ, spread=2) & ~own)
+    of_shaft = np.abs(low_hz / shaft_hz / [[1], [2]] - 1).min(axis=0) <= SLIP
+    hum = np.flatnonzero(low.on_multiple(low_hz, MAINS_HZ, spread=2) & ~of_shaft)
     if (
         np.square(amplitude[:, hum]).sum(axis=1) > MOST_HUM * np.vecdot(amplitude, amplitude)
     ).all():

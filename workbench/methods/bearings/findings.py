@@ -37,9 +37,9 @@ def zone(case: Case, settings: Settings) -> dict[str, Any]:
     case.machine_class = case.zones or settings.machine_class
     classes = [case.machine_class] if case.machine_class else ZONES
     zones = sorted({"ABCD"[bisect_left(ZONES[name], case.velocity)] for name in classes})
-    own = (case.own_mild or settings.velocity_mild, case.own_severe or settings.velocity_severe)
-    case.own_limits = all(own)
-    mild, severe = own if case.own_limits else ZONES[case.machine_class or USUAL_CLASS][1:]
+    given = (case.own_mild or settings.velocity_mild, case.own_severe or settings.velocity_severe)
+    case.limits_given = all(given)
+    mild, severe = given if case.limits_given else ZONES[case.machine_class or USUAL_CLASS][1:]
     return {name: getattr(case, name) for name in ("velocity", *COMPONENTS)} | {
         "axes": case.axes or None,
         "zone": zones[0] if len(zones) == 1 else f"{zones[0]} to {zones[-1]}",
@@ -50,7 +50,7 @@ def zone(case: Case, settings: Settings) -> dict[str, Any]:
 
 def is_rough(case: Case, figures: Row) -> bool:
     """Whether the machine shakes so hard that a defect of its bearing is severe."""
-    if "zone" in figures and case.own_limits:
+    if "zone" in figures and case.limits_given:
         return case.velocity > figures["zone_c_from"] or case.velocity_rise >= RISE
     return figures.get("zone", "A") >= "C" or case.velocity_rise >= RISE
 
@@ -60,7 +60,7 @@ def velocity_words(case: Case, figures: Row) -> str:
     said = []
     if "zone" in figures:
         scope = f" for a {case.machine_class} machine" if case.machine_class else ""
-        rated = "" if case.own_limits else f" (ISO zone {figures['zone']}{scope})"
+        rated = "" if case.limits_given else f" (ISO zone {figures['zone']}{scope})"
         said.append(f"{case.velocity:.1f} mm/s{rated}")
     if case.velocity_rise >= 0:
         said.append(f"{case.velocity_rise:.1f} times its healthy level")
@@ -92,7 +92,7 @@ def _shaking(case: Case, figures: Row, severe: bool) -> str:
     """Say which limit the velocity has passed, at which harmonics, and their usual causes."""
     limit, letter = (figures["zone_d_from"], "D") if severe else (figures["zone_c_from"], "C")
     scope = f"a {case.machine_class} machine" if case.machine_class else "most machines"
-    passed = "your limit is" if case.own_limits else f"for {scope} ISO zone {letter} begins at"
+    passed = "your limit is" if case.limits_given else f"for {scope} ISO zone {letter} begins at"
     sentences = [f"The velocity is {case.velocity:.1f} mm/s, and {passed} {limit:g} mm/s."]
     for name, cause in CAUSES.items():
         if getattr(case, name) >= case.velocity / 2:

@@ -17,7 +17,8 @@ __all__ = ["View", "bands_for", "impacts_of", "view_of"]
 
 FRAME_TURNS = 100  # Longer records are averaged, so that a level does not grow with their length.
 RINGING_HZ = 1000  # Impacts ring a housing above this frequency.
-NARROWEST_BAND = 6  # fault frequencies, to hold three harmonics either side of a resonance
+# A band spans this many fault frequencies, to hold three harmonics either side of a resonance.
+NARROWEST_BAND = 6
 FEWER_DB = 6  # Two lines stand for three if they are this much stronger.
 # These take in the races of bearings of 6 to 35 balls, and a harmonic of anything slower.
 OTHER_ORDERS = (2, 20)
@@ -31,7 +32,7 @@ class View(NamedTuple):
     """Spectra of the squared envelope over its mean, with a row for each sensor in each band."""
 
     lines: Lines
-    depths: np.ndarray  # of modulation, in each bin
+    depths: np.ndarray  # the depth of modulation in each bin
 
     def depth(self, hz: float, ignore: Sequence[float], spread: float = SLIP / 4) -> np.ndarray:
         """Return each row's depth at this frequency: its first five harmonics, in quadrature.
@@ -153,7 +154,8 @@ def impacts_of(views: dict[str, View], orders: Orders, shaft: Shaft) -> dict[str
         add("lone", max(lone, key=lambda each: each.db), ignore, SLIP)
 
     fastest = max(OTHER_ORDERS[1], 0 if shaft.confirmed else FASTEST_HZ / shaft.hz)
-    for name in [""] if known else views:
+    searched = [""] if known else list(views)
+    for name in searched:
         view, fewer_db = views[name], np.inf if name else FEWER_DB
         lines = _merged(view.lines)
         families = [
@@ -162,7 +164,7 @@ def impacts_of(views: dict[str, View], orders: Orders, shaft: Shaft) -> dict[str
         ]
         family = max(families, key=lambda f: (f.db >= SEEN_DB) * view.depth(f.hz, ignore).max())
         add(f"other{name}", _fundamental(view, family, ignore))
-    if not (known and shaft.firm):  # Then a race's order may be any of the shaft's harmonics.
+    if not (known and shaft.certain):  # Then a race's order may be any of the shaft's harmonics.
         hidden.append(search(_merged(whitened), *OTHER_ORDERS, ignore=HUM, needed=2))
     if hidden := [each for each in hidden if whitened.on_multiple(np.array(each.hz), ignore)]:
         add("hidden", max(hidden, key=lambda each: each.db), ())

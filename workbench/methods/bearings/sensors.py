@@ -13,7 +13,8 @@ from workbench.signals.quality import flaws, longest_stretch, saturated_share, w
 
 __all__ = ["Sensors", "sensors_of"]
 
-MOST_SATURATED = 0.005  # clipped impacts are too brief to show as flat tops
+# At most this share of samples may be at full scale. Clipped impacts are too brief for flat tops.
+MOST_SATURATED = 0.005
 LARGEST = 1e15  # The square of this still fits single precision.
 FEWEST_SAMPLES = 256
 FEWEST_LEVELS = 16  # A channel that uses fewer of the converter's levels holds little but rounding.

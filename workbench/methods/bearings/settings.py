@@ -41,7 +41,7 @@ class Orders(NamedTuple):
     """A bearing's fault frequencies as multiples of the shaft's, with 0 for one that is unknown."""
 
     bpfo: float  # ball pass frequency of the outer race
-    bpfi: float  # and of the inner race
+    bpfi: float  # the same for the inner race
     bsf: float  # ball spin frequency
     ftf: float  # fundamental train frequency, which is the cage's
 
@@ -88,13 +88,13 @@ class Settings:
     contact_angle: float = 0.0  # in degrees
     bearing: str = ""  # a name in the bearing table, which gives the orders or the geometry
     bearing_table: str = ""  # the path of the user's own table
-    pulses: float = 0.0  # of a tachometer in a turn
+    pulses: float = 0.0  # a tachometer's pulses in a turn
     machine_class: str = ""  # a key of ZONES
-    velocity_mild: float = 0.0  # in mm/s, in place of the class's limits
+    velocity_mild: float = 0.0  # the user's limits in mm/s, which replace the class's
     velocity_severe: float = 0.0
-    unit: str = ""  # of a channel that states no unit of motion
-    sensitivity: float = 0.0  # in mV for each g, or for each `unit`, of a channel in volts
-    band_low: float = 0.0  # in Hz; with neither end given, several bands are searched
+    unit: str = ""  # the unit of a channel that states no unit of motion
+    sensitivity: float = 0.0  # the mV for each g, or for each `unit`, of a channel in volts
+    band_low: float = 0.0  # The band is in Hz. With neither end given, several bands are searched.
     band_high: float = 0.0
     # In a trial on eight laboratories' rigs, sound bearings reached a depth of 0.46.
     alarm_depth: float = 0.5

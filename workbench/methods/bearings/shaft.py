@@ -21,7 +21,7 @@ SLIP = 0.02  # Balls that skid move a line off its order by up to this share.
 HARMONICS = np.arange(1, 6)
 SEEN_DB = 10  # One bin of noise in a thousand stands this far over the floor.
 STRONG_DB = 20  # A line of ten times the floor is no chance, and seldom a stray one.
-FIRM_DB = 30  # No line of a cage reaches this level on the measured rigs.
+CERTAIN_DB = 30  # No line of a cage reaches this level on the measured rigs.
 NOISE_DB = 6  # One in sixteen stands this far, so a harmonic counts only by what it has more.
 # A mistaken speed is usually out by a ratio of poles, pulleys or supply frequencies in this range.
 OTHER_SPEEDS = (0.3, 2.2)
@@ -37,7 +37,7 @@ class Shaft(NamedTuple):
     confirmed: bool = False
     sources: tuple[float, ...] = ()  # the frequency whose multiples are its lines, if that is known
     other_hz: float = 0.0  # the frequency that they show instead, if there is one
-    firm: bool = False  # its first line is strong, and no other speed's lines are stronger
+    certain: bool = False  # its first line is strong, and no other speed's lines are stronger
     harmonic: int = 0  # the one that shows the shaft's angle best, if any does
 
 
@@ -125,7 +125,7 @@ def find_shaft(spectra: Sequence[Lines], given_hz: float, orders: Sequence[float
     on_mains = hum & (np.abs(hz / given_hz - 1) < SPEED_ERROR)
     # Hum counts for a speed whose first line is its own.
     whole = with_hum @ (1 / HARMONICS) * (levels[:, 0] > 0)
-    own = max(
+    given_score = max(
         whole[best] or scores[best],
         2 * excess[on_mains].max(initial=0),
         STRONG_DB - NOISE_DB,
@@ -133,7 +133,7 @@ def find_shaft(spectra: Sequence[Lines], given_hz: float, orders: Sequence[float
 
     # The lines of a speed are among those of its half or third, which outdo them only if real.
     fraction = np.abs(speeds[best] / speeds % 1 - 0.5) > 0.5 - SLIP
-    margins = whole * (off > SPEED_ERROR) / own / np.where(fraction, 1, 2)
+    margins = whole * (off > SPEED_ERROR) / given_score / np.where(fraction, 1, 2)
     if margins.max() > 1 and not strong[best, :2].all():
         return Shaft(given_hz, other_hz=speeds[margins.argmax()])
     seen = bool(levels[best, :2].any() or on_mains.any())
@@ -142,9 +142,9 @@ def find_shaft(spectra: Sequence[Lines], given_hz: float, orders: Sequence[float
         sources = tuple(hz[on_mains][:1])
         far = sources and abs(sources[0] / given_hz - 1) > SLIP
         return Shaft(sources[0] if far else given_hz, bool(close), sources)
-    firm = levels[best, 0] >= FIRM_DB - NOISE_DB and own >= scores.max()
+    certain = levels[best, 0] >= CERTAIN_DB - NOISE_DB and given_score >= scores.max()
     # A higher harmonic gives the speed more exactly.
     each = hz[matches[best].argmax(axis=1)] / HARMONICS
     refined = np.average(each, weights=np.square(with_hum[best] * HARMONICS))
     clearest = np.append(0, ((levels + 10 * np.log10(HARMONICS)) * strong)[best, :3]).argmax()
-    return Shaft(refined, True, (refined,), firm=firm, harmonic=int(clearest))
+    return Shaft(refined, True, (refined,), certain=certain, harmonic=int(clearest))

@@ -24,7 +24,7 @@ RISE_DB = 6.0  # This rise over a bearing's usual healthy level is twice the lin
 FAINT, FAINT_TONES = 0.8, 1 / 3
 # Lines that may have another cause count from this many times the alarm depth. In the trial that
 # set the alarm depth, this lost no further fault.
-DOUBTFUL = 1.6
+AMBIGUOUS_FACTOR = 1.6
 RACE_ORDERS = 2.2  # Six balls, the fewest in use, pass a point this often in a turn.
 INNER_ORDERS = 3.9  # Seven balls pass a point of the inner race more often than this.
 VELOCITY_FALL = 0.2  # Under this share of its healthy velocity, the machine is hardly running.
@@ -48,8 +48,8 @@ class Impacts(NamedTuple):
     """One family of lines in the envelope spectrum."""
 
     name: str  # one of `FAMILIES`
-    db: float  # over the noise, which says whether they are there
-    depth: float  # of their modulation, which says whether they matter
+    db: float  # Their level over the noise says whether they are there.
+    depth: float  # Their depth of modulation says whether they matter.
     order: float
     sidebands: float  # 1 if they have them, 0 if they lack them, or NaN if that is unclear
     harmonics: str  # the numbers of those that stand clear of the noise
@@ -192,8 +192,9 @@ RULES = (
         CANNOT_TELL,
         lambda c: (
             c.impacts > max(STRONG_IMPACTS, RISE * c.usual.get("impacts", 0))
-            or c.smeared >= max(DOUBTFUL * c.alarm_depth, RISE * c.usual.get("smeared", 0))
-            or c.recurring >= max(2 * DOUBTFUL * c.alarm_depth, RISE * c.usual.get("recurring", 0))
+            or c.smeared >= max(AMBIGUOUS_FACTOR * c.alarm_depth, RISE * c.usual.get("smeared", 0))
+            or c.recurring
+            >= max(2 * AMBIGUOUS_FACTOR * c.alarm_depth, RISE * c.usual.get("recurring", 0))
         ),
         "There are strong impacts at no known order (a kurtosis of {impacts:.0f}), as from a "
         "damaged ball, dirt, a loose part or a defect at a changing speed; check the mounting and "
@@ -299,16 +300,18 @@ def _impacts(row: Row, name: str, settings: Settings, usual: Row) -> Impacts:
     order = row.get(f"{name}_order", math.nan)
     risen = db >= usual.get(f"{name}_db", math.nan) + RISE_DB
     # A depth cannot double for ever, so twice the alarm depth is never a machine's own.
-    own = f"{name}_db" in usual and not risen
-    own = own and depth < min(1.5 * usual.get(f"{name}_depth", math.inf), 2 * settings.alarm_depth)
-    present = db >= settings.alarm_db and not own
+    in_baseline = f"{name}_db" in usual and not risen
+    in_baseline = in_baseline and depth < min(
+        1.5 * usual.get(f"{name}_depth", math.inf), 2 * settings.alarm_depth
+    )
+    present = db >= settings.alarm_db and not in_baseline
     # Tones that beat make plain lines too, and at an unknown order any part of the machine may.
     # They are no tones if their first line stays once the tones are cut down.
     stays = abs(row.get("lone_order", math.nan) / order - 1) < SLIP / 2
     stays = stays and row["lone_db"] >= settings.alarm_db
-    doubtful = "plain" in name and not (stays or db >= settings.plain_alarm_db)
-    doubtful |= name.startswith("other")
-    times = DOUBTFUL if doubtful else 1
+    ambiguous = "plain" in name and not (stays or db >= settings.plain_alarm_db)
+    ambiguous |= name.startswith("other")
+    times = AMBIGUOUS_FACTOR if ambiguous else 1
     harmonics, source = (str(row.get(f"{name}_{what}", "")) for what in ("harmonics", "source"))
     halved = harmonics == "2, 4"  # These are the lines of something twice as fast.
     deep = present and depth >= settings.alarm_depth * times and not halved

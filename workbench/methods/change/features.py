@@ -19,8 +19,8 @@ from workbench.signals.spectra import spectrum
 __all__ = ["Settings", "measure"]
 
 FEWEST_SAMPLES = 64
-FEWEST_BINS = 3  # in a band, which is as wide as a line under a Hann window
-FRAME_SECONDS = 1.0  # so that longer recordings have the same bands
+FEWEST_BINS = 3  # The narrowest band has as many bins as a line under a Hann window.
+FRAME_SECONDS = 1.0  # With frames of one length, longer recordings have the same bands.
 OFFSET_SHARE = 0.1  # An offset whose power is under this share of the signal's is a sensor's drift.
 
 

@@ -27,7 +27,8 @@ LEAST_DB = 0.5  # A level repeats no better than this from one mounting of a sen
 LEAST_SHARE = 0.01  # A reading that never moved may move by this share.
 # These four were chosen on the pump loop and the fan.
 LOG_SMOOTHING = 10
-DRIFTING = 0.5  # the correlation from one row to the next, over which a log's reading drifts
+# A log's reading drifts if it correlates by more than this from one row to the next.
+DRIFTING = 0.5
 DRIFT = 10  # Such a reading may later wander this many times as far as it did.
 JUMP = 3  # A step from row to row is a change at this many times the largest healthy one.
 MARGIN = 1.2  # Later rows lie this much further out than held-out ones of the same sitting.
@@ -39,16 +40,16 @@ class Normal:
 
     place: Place
     points: np.ndarray  # the operating points that were seen, in the steps of `_conditions`
-    usual: np.ndarray  # each column's level at each of those
-    slopes: np.ndarray  # and how it moves with the conditions
-    scatter: np.ndarray  # of each column about that
-    growth: np.ndarray  # of the scatter's logarithm with the conditions, from their middle
-    whitening: np.ndarray  # which turns deviations into independent ones, of a variance of 1
+    usual: np.ndarray  # each column's level at each operating point
+    slopes: np.ndarray  # how each column's level moves with the conditions
+    scatter: np.ndarray  # each column's standard deviation about its usual level
+    growth: np.ndarray  # how the scatter's logarithm grows with the conditions, from their middle
+    whitening: np.ndarray  # This turns deviations into independent ones, with a variance of 1.
     paper: Detector | None = None
     held_out: np.ndarray | None = None  # the distances of held-out healthy rows, at 1,001 quantiles
     jumps: np.ndarray | None = None  # the step from row to row at which each column has changed
-    repeats: np.ndarray | None = None  # after which each column counts as stuck
-    units: str = ""  # of the channels, where the recordings state them
+    repeats: np.ndarray | None = None  # the equal readings after which each column counts as stuck
+    units: str = ""  # the channels' units, where the recordings state them
 
     def nearest(self, conditions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each row's nearest operating point, and its distance in steps."""
@@ -119,10 +120,9 @@ class Normal:
         left /= np.exp(places @ growth)
         scatter = np.hypot(left.std(axis=0), least)
         # The correlations of few rows are mostly chance, so they are shrunk towards none.
-        doubt = (len(scatter) / (len(scatter) + len(left))) ** 2
-        covariance = (1 - doubt) * (
-            left.T @ left / len(left) + np.diag(least**2)
-        ) + doubt * np.diag(scatter**2)
+        shrinkage = (len(scatter) / (len(scatter) + len(left))) ** 2
+        sampled = left.T @ left / len(left) + np.diag(least**2)
+        covariance = (1 - shrinkage) * sampled + shrinkage * np.diag(scatter**2)
         return cls(place, points, usual, slopes, scatter, growth, _whitening(covariance))
 
 
@@ -157,11 +157,11 @@ def places_of(table: pd.DataFrame) -> list[tuple[Place, np.ndarray]]:
     if not (named := [name for name in ("machine", "point") if name in table]):
         return [(Place(), np.arange(len(table)))]
     rows: dict[Place, np.ndarray] = {}
-    for key, own in table.groupby(named, dropna=False, sort=False).indices.items():
+    for key, found in table.groupby(named, dropna=False, sort=False).indices.items():
         place = Place.of(
             dict(zip(named, key if isinstance(key, tuple) else [key], strict=True))
         ).key
-        rows[place] = np.union1d(rows.get(place, own), own)
+        rows[place] = np.union1d(rows.get(place, found), found)
     return list(rows.items())
 
 
@@ -286,9 +286,11 @@ def _drifting(values: np.ndarray) -> np.ndarray:
     scale = values.std(axis=0) + 1e-100
     scores = (values - values.mean(axis=0)) / scale
     precision = np.linalg.inv(scores.T @ scores / len(scores) + 1e-6 * np.eye(len(scale)))
-    own = scores @ precision / precision.diagonal()
-    slow = np.vecdot(own[1:].T, own[:-1].T) > DRIFTING * np.vecdot(own.T, own.T)
-    return scale * own.std(axis=0) * slow
+    residuals = scores @ precision / precision.diagonal()
+    slow = np.vecdot(residuals[1:].T, residuals[:-1].T) > DRIFTING * np.vecdot(
+        residuals.T, residuals.T
+    )
+    return scale * residuals.std(axis=0) * slow
 
 
 def _whitening(covariance: np.ndarray) -> np.ndarray:

@@ -65,8 +65,8 @@ def judge(table: pd.DataFrame, model: ChangeModel, settings: Settings) -> pd.Dat
     parts = []
     for place, rows in places_of(table):
         normals, unknown = baselines_for(place._asdict(), model.normals)
-        own = table if len(rows) == len(table) else table.iloc[rows]
-        parts.append(_judged(own, model, normals[0], unknown, settings).set_axis(own.index))
+        part = table if len(rows) == len(table) else table.iloc[rows]
+        parts.append(_judged(part, model, normals[0], unknown, settings).set_axis(part.index))
     return pd.concat(parts).reindex(table.index)
 
 

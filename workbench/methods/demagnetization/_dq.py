@@ -28,7 +28,7 @@ from workbench.methods.demagnetization.features import MAGNETS, PARTS, WINDING
 from workbench.methods.demagnetization.rows import KEPT, LEAST_SPEED, MISSING, OUTSIDE, STANDSTILL
 
 _FLUX, _RESISTANCE = 0, 1  # the places of these two among the terms of u_q
-_CELL = 0.04  # rows within this share of the top speed and current are one operating point
+_CELL = 0.04  # Rows within this share of the top speed and current are one operating point.
 _REPEATS = 2  # More rows than this at one point only repeat the equations' error there.
 _FOLDS = 5
 _CAUCHY = 2.385  # the width of Cauchy weights that is 95 % efficient on Gaussian scatter
@@ -40,7 +40,7 @@ _WINDING_ERROR = {"measured": 0.02, "unknown": 0.08}
 # Weaker magnets saturate the iron less, so a loss x may enlarge u_d, by up to this share of x. In
 # the Paderborn motor it is 0.4. The second value is the uncertainty of that, either way.
 _RELIEF, _RELIEF_ERROR = 0.6, 0.1
-_FARTHEST = 0.025  # a row is outside the fit if extrapolating makes a small loss this uncertain
+_FARTHEST = 0.025  # A row is outside the fit if extrapolating makes a small loss this uncertain.
 
 
 def _q_terms(rows: Signals, reaction: float) -> list[tuple[np.ndarray, float]]:

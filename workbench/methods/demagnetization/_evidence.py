@@ -7,7 +7,7 @@ import numpy as np
 MAGNET_PER_KELVIN = 0.0011  # NdFeB loses 0.10 to 0.12 % of its flux per kelvin, reversibly
 MAGNET_PER_KELVIN_ERROR = 0.0001
 COPPER_PER_KELVIN = 0.0039
-LEAST_SCATTER = 0.0015  # no drive repeats better than this from one day to the next
+LEAST_SCATTER = 0.0015  # No drive repeats better than this share from one day to the next.
 UNEXPLAINED = 20.0  # a misfit that chance gives to fewer than 1 row in 5,000
 
 # The changes that may be taken for lost flux. "turns" is a motor that is wound differently.
@@ -18,7 +18,7 @@ LOOK_ALIKES = ("resistance", "braking", "turns", *SENSORS)
 class Evidence(NamedTuple):
     """How well a loss of flux, and each look-alike, accounts for each row. A misfit is a χ²."""
 
-    left_out: np.ndarray  # by its place in `rows.LEFT_OUT`
+    left_out: np.ndarray  # each row's place in `rows.LEFT_OUT`
     loss: np.ndarray
     low: np.ndarray  # the ends of its 95 % interval
     high: np.ndarray

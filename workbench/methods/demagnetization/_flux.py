@@ -49,9 +49,10 @@ _SPEEDS, _LOADS, _DEMANDS = 80, 48, 97
 _BLIND = 0.3
 _USUAL_LOSS = 0.3
 _FRICTION = 0.008  # A torque signal shows friction if that is over this share of the top torque.
-_OUTLIER = 8.0  # robust standard deviations from the other rows of the same operating point
+# An outlier lies this many robust standard deviations from the other rows of its operating point.
+_OUTLIER = 8.0
 
-INTERVAL = 4.0  # two standard deviations, or 95 %
+INTERVAL = 4.0  # A rise of this much in χ² is two standard deviations, or a 95 % interval.
 
 # Standard deviations of the winding's resistance, beyond what the healthy rows show. Warming
 # raises it by 16 % in 40 K, which hides a loss of flux in motoring and imitates one in braking.
@@ -424,10 +425,10 @@ class FluxModel:
     """
 
     scales: dict[str, float]
-    healthy: dict[str, np.ndarray]  # per unit, turning forwards
+    healthy: dict[str, np.ndarray]  # the healthy rows, per unit and turning forwards
     circuit: Circuit
     shaft_power: bool
-    effect_error: float  # in the circuit's account of a fault, as a fraction of the fault's effect
+    effect_error: float  # the circuit's error in a fault's effect, as a fraction of that effect
     _responses: dict[tuple[Any, ...], ResponseMap] = field(
         default_factory=dict, init=False, repr=False
     )

@@ -22,10 +22,12 @@ MAGNETS, WINDING = "magnet_temperature", "winding_temperature"
 HEAT = ("temperature", MAGNETS, WINDING)
 UNITS = ROLE_UNITS | {"seconds": "s"}
 UNITS |= dict.fromkeys(HEAT, ROLE_UNITS["temperature"])
-_COLDEST, _HOTTEST = -50, 250  # °C; beyond these, or at exactly 0, a sensor is unplugged
-_MAGNITUDES = ("current", "voltage")  # the others keep the sign of their mean
-_QUARTERS = 4  # a window's steadiness is the range of its quarters' levels
-_NOISE_SAMPLES = 8  # the fewest from which a window's own noise can be told from a step
+# A sensor that reads beyond these, in °C, or exactly 0, is unplugged.
+_COLDEST, _HOTTEST = -50, 250
+# These signals are magnitudes. The others keep the sign of their mean.
+_MAGNITUDES = ("current", "voltage")
+_QUARTERS = 4  # A window's steadiness is the range of its quarters' levels.
+_NOISE_SAMPLES = 8  # It takes this many samples to tell a window's noise from a step.
 
 
 def measure(recording: Recording, facts: Mapping[str, Any], settings: Settings) -> pd.DataFrame:

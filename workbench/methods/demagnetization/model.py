@@ -49,7 +49,8 @@ from workbench.verdicts import CANNOT_TELL, HEALTHY, SEVERE
 
 __all__ = ["MagnetModel", "ablation", "coverage", "fit", "judge", "operating_points"]
 
-LONGEST_RAMP = 30  # windows; a motor that is unsteady for longer is not just starting or stopping
+# A motor that is unsteady for more windows than this is not just starting or stopping.
+LONGEST_RAMP = 30
 STOPPING = 0.25  # the share by which the speed moves within a window, in a start or a stop
 _STEPS = 90  # `coverage` takes this many steps along each axis.
 _NO_MOTOR = 0.1  # the typical error in a motor's equations, beyond which they show no fault

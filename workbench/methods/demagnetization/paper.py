@@ -24,11 +24,12 @@ __all__ = [
 
 FEWEST_ABNORMAL = 10
 MOST_CLUSTERS = 6
-_SAME_LEVEL = 0.04  # clusters closer than this in flux loss are one level, cut by scatter
+_SAME_LEVEL = 0.04  # Clusters closer than this in flux loss are one level, cut by scatter.
 _SAMPLE = 2000
 
-_ROWS = 1000  # healthy rows in an epoch, as in the paper: more are sampled, and fewer repeated
-_GOOD_PLANE, _TRIES = 0.9, 5  # the paper fits again until R² passes 0.9
+# An epoch has this many healthy rows, as in the paper. More are sampled, and fewer repeated.
+_ROWS = 1000
+_GOOD_PLANE, _TRIES = 0.9, 5  # The paper fits again until R² passes 0.9.
 IMITATED = (0.1, 0.2)
 _LEAST = 1e-3  # Per-unit signals are held above this, so that a zero has a logarithm.
 

@@ -13,10 +13,11 @@ class Settings:
     """Flux losses are fractions of the healthy flux."""
 
     mild: float = 0.05
-    mild_with_temperature: float = 0.015  # where model and row have the magnets' temperature
+    # The edge of mild where the model and the row have the magnets' temperature.
+    mild_with_temperature: float = 0.015
     severe: float = 0.175
     warming: float = 40.0  # kelvin of unrecorded warming that is never called a fault
-    torque: str = "unknown"  # or "measured" at the shaft, or "estimated" by the drive
+    torque: str = "unknown"  # It may also be "measured" at the shaft, or "estimated" by the drive.
     window: float = 1.0  # seconds
     persistence: int = 5  # severe windows in a row that raise the warning
     literal: bool = False  # paper recipe: fit it exactly as published

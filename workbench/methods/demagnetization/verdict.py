@@ -46,9 +46,9 @@ CLEARLY, ALIKE = 6.0, 2.0
 # 1 in 140 where a magnet sensor lets small losses be sought.
 CHANGED, CHANGED_IF_KNOWN = 11.0, 6.0
 VISIBLE = 9.0  # the χ² that a loss must give to count as visible: three standard deviations
-RISEN = 8.0  # the same for a rise in resistance, which withholds 1 healthy verdict in 400
+RISEN = 8.0  # A rise in resistance counts from this χ², which withholds 1 healthy verdict in 400.
 MOST_PER_KELVIN = 0.0012  # NdFeB loses at most this share of its flux in a kelvin.
-LEAST_GAIN = 0.03  # a smaller error in a sensor is within its tolerance
+LEAST_GAIN = 0.03  # A smaller error in a sensor is within its tolerance.
 WARM_WINDING = 0.25  # the rise in resistance from some 60 K
 MOST_LOSS = 0.7  # A greater loss is a dead voltage signal, since such a motor would hardly run.
 MOST_KELVIN = 150  # Magnets survive this much warming from a cold motor.
@@ -60,7 +60,8 @@ MAX_MISFIT_RATIO = 2
 # Of the rows around one, for a mismatch to be a finding. Tuned: the sound Paderborn motor's
 # profiles have up to a tenth.
 MISMATCHED_SHARE = 1 / 3
-CHUNK = 2**12  # rows at a time, so that the work stays in the processor's cache
+# This many rows are judged at a time, so that the work stays in the processor's cache.
+CHUNK = 2**12
 
 _LOST = "The magnets have lost about {percent} % of their flux ({least} to {most} %){unless}.{heat}"
 _CHANGED_MOTOR = Finding(

@@ -38,16 +38,16 @@ class LifeModel:
     """A regression on a run's past, and what held-out runs had left at each of its scores."""
 
     columns: list[str]
-    lives: np.ndarray  # of the runs that it learned from
+    lives: np.ndarray  # the lengths of the runs that it learned from
     limits: np.ndarray  # each column's lowest and highest usual value
-    mixes: np.ndarray  # from the columns to the components
+    mixes: np.ndarray  # the weights that turn the columns into components
     scaling: np.ndarray  # each feature's mean and weight
     centres: np.ndarray
     weights: np.ndarray
     calibration: np.ndarray | None = None  # rows of a score, and the low, middle and high life left
     age_alone: bool = False  # It was asked to go by age, and so gives that as its estimate.
     late_only: bool = False  # The signals foretell only the last of a life.
-    repeats: np.ndarray | None = None  # after which each column counts as stuck
+    repeats: np.ndarray | None = None  # the equal readings after which each column counts as stuck
     # The latest age at which a run began, and the usual age between rows.
     logging: tuple[float, float] = (0.0, 0.0)
     summary_: str = ""
@@ -168,9 +168,9 @@ def fit(table: pd.DataFrame, recipe: str, seed: int, settings: Settings) -> Life
             answers[held] = trial.scores(test, given[held])
         by_age[held] = trial.by_age(test.age)[1]
     calibrated = replace(model, calibration=_calibrated(scores, left, fold, len(counts)))
-    # The rivals are this regression with no signals, the lives of the runs, and always saying 0.
-    rivals = calibrated.lives_at(blind)[1], by_age, 0
-    answers = np.array(np.broadcast_arrays(calibrated.lives_at(scores)[1], *rivals))
+    # The baselines are this regression with no signals, the lives of the runs, and always saying 0.
+    baselines = calibrated.lives_at(blind)[1], by_age, 0
+    answers = np.array(np.broadcast_arrays(calibrated.lives_at(scores)[1], *baselines))
     skilled, errors = _skill(answers, runs, math.inf)
     summary = (
         f"In the second half of {len(counts)} held-out lives, it is off by {errors[0]:.3g} "
@@ -194,10 +194,10 @@ def _skill(answers: np.ndarray, runs: Runs, cap: float) -> tuple[bool, list[floa
     late = runs.left <= runs.age
     errors = pd.DataFrame(np.abs(answers.clip(max=cap) - runs.left.clip(max=cap)).T[late])
     errors = errors.groupby(runs.run[late]).mean()
-    ours, rival = errors[0], errors[errors.mean()[1:].idxmin()]
+    ours, baseline = errors[0], errors[errors.mean()[1:].idxmin()]
     # A sign test at about 5 % says whether it leads in more runs than chance gives.
-    leads = (ours < rival).sum() - len(ours) / 2 >= 0.8 * len(ours) ** 0.5
-    return leads and ours.mean() < SKILL * rival.mean(), list(errors.mean())
+    leads = (ours < baseline).sum() - len(ours) / 2 >= 0.8 * len(ours) ** 0.5
+    return leads and ours.mean() < SKILL * baseline.mean(), list(errors.mean())
 
 
 def _some(runs: Runs, rows: np.ndarray) -> Runs:

@@ -112,7 +112,7 @@ def truth(table: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, pd.Dat
     ranks = table[names].iloc[runs.order].groupby(runs.run).rank()
     ages = pd.Series(runs.age, ranks.index).groupby(runs.run).rank()
     with np.errstate(invalid="ignore", divide="ignore"):
-        by_run = pd.DataFrame(own.corrwith(ages) for _, own in ranks.groupby(runs.run)).fillna(0)
+        by_run = pd.DataFrame(run.corrwith(ages) for _, run in ranks.groupby(runs.run)).fillna(0)
     by_run *= np.sign(by_run.mean())
     ranking = pd.DataFrame({"monotonicity": by_run.mean(), "trendability": by_run.min().clip(0)})
     left, share = np.empty((2, len(table)))

@@ -12,7 +12,7 @@ from workbench.verdicts import CANNOT_TELL, HEALTHY, MILD, SEVERE
 
 __all__ = ["RULES", "judge"]
 
-OUTLIVED = 1.5  # times the longest life that was learned from
+OUTLIVED = 1.5  # A run has outlived the model at this many times the longest fitted life.
 _LEFT = (
     "Its life left is about {about:g}, in the unit of its age. Nine times in ten it is {low:g} to "
     "{high:g}."
@@ -113,12 +113,12 @@ def judge(table: pd.DataFrame, model: LifeModel, settings: Settings) -> pd.DataF
         severe=settings.severe_share * usual,
     )
     ruled = decide_rows(RULES, case).drop(columns="rule")
-    doubted = (ruled["verdict"] == CANNOT_TELL).to_numpy() & ~unskilled
+    withheld = (ruled["verdict"] == CANNOT_TELL).to_numpy() & ~unskilled
     ruled = ruled.assign(
         group=pd.Categorical(runs.names)[runs.run],
         age=runs.age,
-        left=np.where(doubted | case.unskilled, np.nan, left),
-        left_low=np.where(doubted, np.nan, left_low),
-        left_high=np.where(doubted, np.nan, left_high),
+        left=np.where(withheld | case.unskilled, np.nan, left),
+        left_low=np.where(withheld, np.nan, left_low),
+        left_high=np.where(withheld, np.nan, left_high),
     )
     return ruled.set_axis(table.index[runs.order]).reindex(table.index)

@@ -9,7 +9,7 @@ from workbench.channels import REVERSALS
 # Long enough that little noise lies by a harmonic, and short enough that the mains do not drift.
 BLOCK_CYCLES = 50
 MOST_BLOCKS = 4
-FEWEST_CYCLES = 6  # any fewer, and neighbouring harmonics overlap
+FEWEST_CYCLES = 6  # In fewer cycles than this, neighbouring harmonics overlap.
 HIGHEST_HARMONIC = 25
 PEAK_BINS = np.arange(-2, 3)  # the width of a Hann window's peak
 

@@ -72,9 +72,9 @@ NUMBERS = (
 WORDS = ("unusable", "skipped", "current_unit", "slip_source", "cage_evidence", "note")
 FLAGS = ("stated_current", "rotor_seen", "pair_clear")
 
-SUPPLY_SHARE = 0.5  # a motor's current is mostly its fundamental
-MOST_DRIFT = 0.01  # a grid keeps its frequency closer than this
-MOST_SURGE = 2.0  # a start draws several times the running current
+SUPPLY_SHARE = 0.5  # A motor's current has at least this share of its power in the fundamental.
+MOST_DRIFT = 0.01  # A grid keeps its frequency closer than this share.
+MOST_SURGE = 2.0  # A start draws several times the running current.
 SUPPLY_MISMATCH = 0.05
 FEWEST_ORDERS = 1.5
 

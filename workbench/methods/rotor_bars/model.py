@@ -80,10 +80,10 @@ class Cuts(NamedTuple):
 class RotorModel:
     """Each motor's healthy level, the operating range and, given enough recordings, a map."""
 
-    baselines: list[Baseline]  # with the strongest `sideband_db` and the least `current_rms`
+    baselines: list[Baseline]  # Each has the strongest `sideband_db` and the least `current_rms`.
     ranges: dict[str, list[float]]
-    strongest_db: float  # of any sideband in training
-    weakest_db: float  # of any that was labelled a fault
+    strongest_db: float  # the strongest sideband in training
+    weakest_db: float  # the weakest sideband that was labelled a fault
     trusts_pairs: bool  # whether a pair with no other support was always a fault in training
     map: paper.LabelledMap | None
     screened_: dict[str, str]

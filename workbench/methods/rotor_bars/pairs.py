@@ -38,9 +38,9 @@ CAGE_LINES = ((5, 2), (5, 3), (7, 3), (7, 4))  # (h, k) of the strong lines (h -
 ONE_SIDED = 4.0  # 6 dB: between a swing's equal lines and the cage's 15 dB
 CAGE_LINE_SHARE = 0.05  # -13 dB of the sideband; the measured broken rotor has -5 dB
 MOST_PAIRS = 16
-PEAK_ERROR = 0.1  # bins, in the place of a peak with no noise on it
+PEAK_ERROR = 0.1  # With no noise on it, a peak is placed to within this share of a bin.
 SLIP_WANDER = 0.05  # how far the slip may move, as a share of itself, in a steady recording
-SUSPECT_OVER_NOISE = 8.0  # noise in two bins sums to this once in 300 tries
+SUSPECT_OVER_NOISE = 8.0  # Noise in two bins sums to this once in 300 tries.
 # Any current wanders, with a power that falls as the offset squared. Its peaks stay under this
 # many times the median of that trend, which is taken this many bins from the supply line.
 LINE_OVER_WANDER, WANDER_BINS = 10.0, (3, 20)
@@ -51,7 +51,7 @@ LINE_OVER_WANDER, WANDER_BINS = 10.0, (3, 20)
 SWING_TILT_DB, SWING_TILT_LIMIT_DB = 55.0, 10.0
 SWING_DIRECTIONS = (10.0, 80.0)
 BALANCED = 3.2  # 5 dB; a cage's pair with a swing's direction nearly always leads by more
-PHASE_MODULATION = 75.0  # degrees; tuned on the simulated survey
+PHASE_MODULATION = 75.0  # This angle, in degrees, was tuned on the simulated survey.
 # A swing may miss by this share of the stronger line. It was tuned on the simulated survey.
 SWING_MISFIT = 0.1
 
@@ -59,7 +59,7 @@ POLE_PAIRS = (1, 2, 3, 4)  # These are tried when the pole count is unknown.
 # A hand tachometer errs by this share, and so does a nameplate rounded to 5 rpm.
 SPEED_ERROR = 0.003
 ROUNDED_SPEED = 0.0004  # the slip that half an rpm makes
-OVER_NAMEPLATE = 1.5  # a small motor's nameplate may miss the slip by 30 %, and loads reach 120 %
+OVER_NAMEPLATE = 1.5  # A small motor's nameplate may miss the slip by 30 %, and loads reach 120 %.
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Pair:
     """The lines at (1 ± 2 × slip)f. Levels are powers against the supply line's."""
 
     slip: float
-    tolerance: float  # of the slip
+    tolerance: float  # how far the slip may be off
     lower: float
     upper: float
     noise: float
@@ -169,7 +169,7 @@ def _two_sided(spectrum: OrderSpectrum, harmonic: int, offset: float, tolerance:
 class Shaft(NamedTuple):
     """Lines at the supply plus and minus `order`, and the slip if that is the rotor's frequency."""
 
-    power: float  # of the stronger
+    power: float  # the stronger line's power
     order: float
     slip: float
 
@@ -182,7 +182,7 @@ class Slip(NamedTuple):
     certain: bool
     from_cage: bool  # whether the cage's own lines are among the sources that agree on it
     high: float
-    given: float  # by the user's speed, or NaN
+    given: float  # the slip at the user's speed, or NaN
     shaft: Shaft | None
 
 

@@ -20,14 +20,14 @@ MILD_DB = -44.0
 SEVERE_DB = -35.0
 
 LIGHTEST_SLIP = 0.005  # Below this slip, the cage carries too little current to show a break.
-COMMON_SLIP = 0.015  # about the least that a loaded motor of ordinary size has
-USUAL_SLIP = 0.10  # the most that is searched with no other sign of the slip
+COMMON_SLIP = 0.015  # A loaded motor of ordinary size has about this slip or more.
+USUAL_SLIP = 0.10  # With no other sign of the slip, the search goes up to this one.
 HIGHEST_SLIP = 0.25
 # A Hann window's leakage is under -55 dB from 6 bins out. Remedies ask for 8, to leave a margin.
 RESOLVED_BINS = 6
 ADVISED_BINS = 8
 
-MAINS_ERROR = 0.004  # an interconnected grid keeps within 0.2 Hz
+MAINS_ERROR = 0.004  # An interconnected grid keeps within this share of its frequency, or 0.2 Hz.
 LOADED = 0.6  # From this share of the rated slip, the rotor carries most of the current.
 # Behind a drive that regulates its current, simulated broken rotors read as low as -54 dB.
 DRIVE_DB = 4.5

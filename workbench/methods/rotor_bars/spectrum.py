@@ -12,12 +12,12 @@ from workbench.signals.orders import Angle, at_even_angles, follow_line
 __all__ = ["OrderSpectrum", "Supply", "decibels", "follow_supply"]
 
 LOWEST_SUPPLY_HZ = 3.0
-HIGHEST_SUPPLY_HZ = 1000.0  # an inverter's switching ripple lies above
+HIGHEST_SUPPLY_HZ = 1000.0  # An inverter's switching ripple lies above this.
 HIGHEST_ORDER = 8  # This keeps both sides of the seventh harmonic.
 POINTS_PER_CYCLE = 18  # With this many points, resampling leaves that order's amplitude as it is.
 FEWEST_CYCLES = 16
 
-PADDING = 4  # points per bin, which leaves under 0.1 dB of scalloping
+PADDING = 4  # This many points per bin leave under 0.1 dB of scalloping.
 HANN_WIDTH = 1.5  # the window's noise bandwidth, in bins
 # Enough to resolve the lightest slip. Longer stretches would only let a wandering slip smear.
 LONGEST_CYCLES = round(ADVISED_BINS / (2 * LIGHTEST_SLIP))
@@ -25,17 +25,18 @@ DEEPEST = 1e-10  # -100 dB, the range of a 16-bit recorder; below it lie artefac
 RECORDED_SHARE = 0.48  # An anti-alias filter takes what lies above this share of the rate.
 ALIASED = np.arange(3, 26, 2)  # the harmonics that a recorder with no such filter folds down
 HUM_HZ = np.array([50, 60, 100, 120])
-NEAR_SUPPLY = 0.55  # orders; a four-pole motor's shaft puts its lines just inside
+# A four-pole motor's shaft puts its lines just within this many orders of the supply.
+NEAR_SUPPLY = 0.55
 STRONGER = 1.5  # What has this many times a peak's power is another line, and no part of that peak.
-PEAK_OVER_NOISE = 6.0  # noise alone passes this in one bin of 400, so no line counts alone
-PAIR_OVER_NOISE = 14.0  # noise in two bins sums to this once in 80,000 tries
+PEAK_OVER_NOISE = 6.0  # Noise alone passes this in one bin of 400, so no line counts alone.
+PAIR_OVER_NOISE = 14.0  # Noise in two bins sums to this once in 80,000 tries.
 
 
 class Supply(NamedTuple):
     """The supply line, and how steady it is."""
 
     hz: float
-    share: float  # of the power up to the eighth harmonic
+    share: float  # its share of the power up to the eighth harmonic
     drift: float = 0.0  # the range of the frequency, over its mean
     surge: float = 1.0  # the largest ratio between the amplitude and its median
     wander: float = 1.0  # the ratio between the quarters with the most and the least current

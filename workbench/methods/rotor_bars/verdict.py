@@ -26,17 +26,18 @@ Row = Mapping[str, Any]
 RISE_DB = 6.0  # This rise over the motor's healthy level is twice the asymmetry.
 SCATTER_DB = 3.0  # Recordings of one sound rotor differ by this much, as on the measured set.
 CLEAR_OF_NOISE_DB = 10.0
-MOST_WANDER = 1.15  # a larger change of current moves the slip, and spreads the sidebands thin
-SEVERE_BARS = 1.5  # an estimate that rounds to two
+# A current that changes by more than this ratio moves the slip, and spreads the sidebands thin.
+MOST_WANDER = 1.15
+SEVERE_BARS = 1.5  # An estimate that rounds to two broken bars is severe.
 
-RECTIFIER_THD = 1 / 3  # a six-pulse bridge draws this or more
+RECTIFIER_THD = 1 / 3  # A six-pulse bridge draws this distortion or more.
 MOST_THD = 0.2  # Our own choice: a motor on the mains draws far less.
 # Of the power in stray lines. It is tuned on the measured sets: the rotor-bar set has up to -36 dB,
 # and one-second cuts of the aliased stator-short set have -19 dB or more.
 MOST_STRAY_DB = -22.0
-MOST_CLAMP_VOLTS = 30.0  # clamps and transducers put out 10 V or less
+MOST_CLAMP_VOLTS = 30.0  # Clamps and transducers put out 10 V or less.
 MAINS_VOLTS, VOLTS_ERROR = (120, 230, 277, 400, 480), 0.06
-LEAST_AMPERES = 0.02  # a motor of a few watts draws more
+LEAST_AMPERES = 0.02  # Even a motor of a few watts draws more.
 
 FIGURES = (
     *("slip", "sideband_db", "supply_hz", "upper_db", "stronger_db", "alarm_db", "cage_db"),
@@ -87,8 +88,8 @@ class Reference(NamedTuple):
     at_healthy_load: bool = False  # whether it draws as much current as it did then
     unmatched: str = ""  # what to name, if the model cannot tell which motor this is
     unfamiliar: str = ""  # how its operating point differs from those that were fitted
-    far: bool = False  # from every unit of the map
-    strongest_db: float = -math.inf  # of any sideband that was fitted on
+    far: bool = False  # whether it lies far from every unit of the map
+    strongest_db: float = -math.inf  # the strongest sideband that was fitted on
     label: str = ""  # the fault among whose recordings it lies on the map
     like_label: bool = False  # whether its lines are also like those labelled as faults
 

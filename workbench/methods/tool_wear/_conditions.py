@@ -27,7 +27,7 @@ OF_CUTTING = re.compile(
 )
 CHANCE = 0.01  # This is the chance that a column with no effect is taken for a condition.
 MOST_LEVELS = 30
-MOVES = 0.1  # a number that changes at more of a tool's cuts than this is no setting
+MOVES = 0.1  # A number that changes at over this share of a tool's cuts is no setting.
 # A value is far outside when it passes the fitted range by half its width, and by 30 %.
 FAR_WIDTHS, FAR_SHARE = 0.5, 0.3
 
@@ -181,7 +181,8 @@ class Conditions:
             age = means(cuts.numbers(age_column(cuts, wear)))
             pace = np.log(worn / age) if np.isfinite(age).any() else worn
         chances = [_f_test(level, tested, np.c_[usual, worn]) for level in levels]
-        chances += [] if within else [_f_test(pace, tested, usual)]
+        if not within:
+            chances.append(_f_test(pace, tested, usual))
         return min(chances) * len(chances) if chances else 1.0
 
     def _scaled(self, name: str, cuts: Cuts) -> tuple[float, float, np.ndarray]:

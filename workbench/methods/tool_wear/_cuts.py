@@ -12,11 +12,11 @@ from workbench.methods.tool_wear.features import channels_in, is_feature
 from workbench.places import canonical_name
 
 NOTES = ("corrupt", "unused")
-RECURS = 3  # a word in this many cuts' file names is taken to name a sensor
+RECURS = 3  # A word in this many cuts' file names is taken to name a sensor.
 
 UNPLACED = -np.inf  # the place in its tool's order of a cut that states none
 AGES = ("cutting_time", "run")
-RESTART = 0.5  # a cutting time under this share of the one before begins a new tool
+RESTART = 0.5  # A cutting time under this share of the one before begins a new tool.
 # A tool's first cut is taken as new up to this age: twice that of the oldest first cut fitted on,
 # or a twentieth of a usual life.
 NEW_OVER_FIRST, NEW_OF_LIFE = 2, 0.05

@@ -13,8 +13,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-POWERS = np.array([0.5, 1.0, 3.0])  # running in, steady wear and the final rise
-START = np.log([0.4, 0.4, 0.1])  # their shares of the mean wear at the mean age, before fitting
+# These powers of the age stand for running in, steady wear and the final rise.
+POWERS = np.array([0.5, 1.0, 3.0])
+# Before fitting, the powers have these shares of the mean wear at the mean age.
+START = np.log([0.4, 0.4, 0.1])
 # Pulls towards START and towards no effect of a condition, each against one reading's error.
 # These, and the other constants marked as tuned, were chosen on the sets in docs/validation.md.
 SHAPE_PULL, PACE_PULL = 0.02, 0.1
@@ -24,11 +26,12 @@ PACE_RANGE = (1 / 3, 3)
 # These are ridge penalties for each row, on inputs whose variances add up to 1.
 PENALTIES = np.geomspace(1e-3, 0.3, 6)
 MOST_INPUTS = 100  # A regression's cost grows as the cube of its inputs.
-CONDITION_VARIANCE = 0.2  # a condition counts as this share of all the features; tuned
-REACH = 1.0  # an input is followed this many fitted ranges beyond its fitted range
-FILLED = 0.8  # a row or a column with fewer of its cells than this is not used
+# A condition counts as this share of all the features. The value was tuned.
+CONDITION_VARIANCE = 0.2
+REACH = 1.0  # An input is followed this many fitted ranges beyond its fitted range.
+FILLED = 0.8  # A row or a column with under this share of its cells is not used.
 
-SHARPNESS = 2  # a member counts by its inverse squared error, to this power; tuned
+SHARPNESS = 2  # A member counts by its inverse squared error, to this power. The value was tuned.
 # Standard deviations between the sensors and the curve past which the sensors take over. To clear
 # a tool that the clock calls worn needs the stronger evidence.
 FAST_GATE, SLOW_GATE = 2, 4
@@ -37,7 +40,7 @@ CUTS_PER_SMOOTHED, MOST_SMOOTHED = 8, 64
 # The interval's low end, the wear that one such cut in four is past, and the interval's high end.
 QUANTILES = {"low": 0.05, "quartile": 0.75, "high": 0.95}
 COVERAGE = QUANTILES["high"] - QUANTILES["low"]
-CURVE_SKILL = 0.25  # a curve with less held-out skill gives no time left; tuned
+CURVE_SKILL = 0.25  # A curve with less held-out skill gives no time left. The value was tuned.
 
 # A curve holds to this many times the longest fitted life, as lives scatter by that much.
 PAST_REACH = 1.25
@@ -134,7 +137,7 @@ def _accumulator(inputs: Inputs, paced: np.ndarray) -> Callable[[np.ndarray], np
 class Ridge:
     """A linear estimate of wear, or of log(1 + wear), from inputs held from `low` to `high`."""
 
-    source: str  # in words
+    source: str  # where the estimate comes from, in words
     names: list[str]
     weights: np.ndarray
     offset: float
@@ -314,8 +317,8 @@ class Calibration(NamedTuple):
 
     blend: Blend
     spread: np.ndarray  # the mean error is spread[0] + spread[1] × the estimate
-    quantiles: np.ndarray  # of truth - estimate, in units of that
-    correlation: float  # of the estimates with the readings
+    quantiles: np.ndarray  # the quantiles of truth - estimate, in units of that mean error
+    correlation: float  # the estimates' correlation with the readings
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,10 @@ from workbench.methods.tool_wear._cuts import Cuts
 from workbench.verdicts import HEALTHY, MILD, SEVERE
 
 FEWEST_READINGS = 5
-POSSIBLE_MM = (-0.05, 5.0)  # a reading may be a little under zero; no insert's flank is wider
+# A reading may be a little under zero, and no insert's flank is wider than 5 mm.
+POSSIBLE_MM = (-0.05, 5.0)
 SAME_MM = 0.005
-WORN = "worn"  # any label that is no verdict: a fault of unknown grade
+WORN = "worn"  # Any label that is no verdict stands for a fault of unknown grade.
 STAND_INS = {HEALTHY: 0.5, MILD: 1.5, WORN: 2.0, SEVERE: 2.5}
 
 MOST_FOLDS, BLOCKS = 16, 5

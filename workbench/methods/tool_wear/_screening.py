@@ -19,9 +19,10 @@ RATE_TOLERANCE = 0.02
 # A signal is no cut of the fitted kind at this many times the distance that 9 in 10 held-out cuts
 # stay within. Tuned: most channels of measured cuts stay under 2, and white noise starts at 4.
 UNLIKE = 3
-TOO_WEAK = 4  # standard deviations below the level that goes with a cut's spectrum
+# A cut is too weak this many standard deviations below the level that goes with its spectrum.
+TOO_WEAK = 4
 SET_UP = 0.1  # the least share by which a sensor's gain is taken to differ between set-ups
-REPEATABLE = 0.05  # no feature is expected to repeat more closely than this share
+REPEATABLE = 0.05  # No feature is expected to repeat more closely than this share.
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,8 @@ class Signature:
 
     centre: np.ndarray
     whitener: np.ndarray
-    distance: float = 1.0  # that 9 in 10 held-out cuts stay within
-    gain_sd: float = 1.0  # of held-out cuts
+    distance: float = 1.0  # Nine in ten held-out cuts stay within this distance.
+    gain_sd: float = 1.0  # the standard deviation of held-out cuts' gains
 
     @classmethod
     def of(

@@ -43,16 +43,16 @@ MOST_MISSING = 0.01
 MOST_CLIPPED = 0.1
 # A sample with this share of the power, and this far out, is a glitch and is dropped.
 SPIKE_SHARE, SPIKE_SDS = 0.1, 10
-SHORTEST_PASS = 4096  # samples; shorter stretches that recur are a cutter's teeth
+SHORTEST_PASS = 4096  # Stretches of fewer samples than this that recur are a cutter's teeth.
 
-FRAME, MOST_FRAMES = 256, 512  # the spectrum's
+FRAME, MOST_FRAMES = 256, 512  # A spectrum is the mean of up to 512 frames of 256 samples.
 BANDS = 4
 
 LEVEL = ("rms", "sd")
 SHAPE = ("crest", "kurtosis", "centroid_hz", *(f"band_{n}" for n in range(1, BANDS + 1)))
 FEATURES = LEVEL + SHAPE + PAPER
 
-FEWEST_FOR_TREND = 4  # cuts of one tool
+FEWEST_FOR_TREND = 4  # A trend takes this many cuts of one tool.
 
 
 def corruption(recording: Recording) -> str:
@@ -210,8 +210,8 @@ def example_windows(
 
     The samples are of one channel, which is a vibration if there is any.
     """
-    own = cuts[cuts["tool"] == cuts.groupby("tool")["state"].nunique().idxmax()]
-    middles = own.groupby("state", sort=False)["file"].agg(
+    of_tool = cuts[cuts["tool"] == cuts.groupby("tool")["state"].nunique().idxmax()]
+    middles = of_tool.groupby("state", sort=False)["file"].agg(
         lambda files: files.iloc[len(files) // 2]
     )
     entries = {entry.file: entry for entry in recordings}

@@ -62,13 +62,13 @@ class WearModel:
     """Estimates flank wear from a cut and the same tool's earlier cuts."""
 
     recipe: Recipe
-    limits: dict[str, Limits]  # by channel
+    limits: dict[str, Limits]  # each channel's limits
     # The least, mean and greatest size of each feature that was measured elsewhere.
     external: dict[str, list[float]]
     conditions: Conditions
     changing: np.ndarray  # whether each encoded condition changed during a tool's life
     age: str  # the column that the wear curve follows, or ""
-    new_until: dict[str, float]  # by age column
+    new_until: dict[str, float]  # the age until which a tool is new, for each column of ages
     new_wear: float  # the readings' lower quartile, which a new tool is not surely above
     scale: float  # the mean reading
     grades: dict[str, float]  # what stood in for wear, where there were only labels

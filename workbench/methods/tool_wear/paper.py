@@ -8,7 +8,7 @@ from workbench.support.running import in_parallel
 
 __all__ = ["mode_features", "spread_windows"]
 
-MODES = 3  # the paper keeps modes 1 to 3
+MODES = 3  # The paper keeps modes 1 to 3.
 WINDOW = 2048  # J-EEMD's; one length for every cut keeps the features comparable
 PAPER = tuple(f"{kind}_{n}" for kind in ("energy", "gravity_hz") for n in range(1, MODES + 1))
 
