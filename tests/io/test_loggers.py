@@ -214,3 +214,18 @@ def test_elapsed_time_beside_a_date_is_no_time_of_day(tmp_path, times):
 def test_a_key_with_a_small_number_is_no_header(tmp_path, header, channels):
     found = wb.read(saved(tmp_path, STEPS / 1000, *X, header=header))
     assert (found.rate, found.channels) == (pytest.approx(1000), channels)
+
+
+@given(st.integers(0, 9999), st.sampled_from([1, 2, 10, 25, 100, 500]), st.integers(5, 300))
+def test_evenly_rising_numbers_are_no_clock(tmp_path_factory, first, step, count):
+    times = first + step * np.arange(count)
+    path = saved(tmp_path_factory.mktemp("even"), times, X[0, :count], header="Time,x\n")
+    assert wb.read(path).rate == pytest.approx(1 / step)
+
+
+@given(st.integers(3600, 86_399), st.sampled_from([1, 5, 30, 60, 600]), st.integers(70, 300))
+def test_a_clock_in_digits_gives_its_step(tmp_path_factory, first, step, count):
+    stamps = pd.to_datetime(first // step * step + step * np.arange(count), unit="s")
+    times = stamps.strftime("%H%M%S").astype(int)
+    found = wb.read(saved(tmp_path_factory.mktemp("clock"), times, X[0, :count], header="Time,x\n"))
+    assert (found.rate, found.gaps) == (pytest.approx(1 / step), ())

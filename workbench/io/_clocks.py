@@ -41,28 +41,33 @@ def clock_in_digits(times: np.ndarray) -> np.ndarray | None:
     """Return the seconds of times such as 1059, 105928 or 105928002, which is 10:59:28.002.
 
     Such a number jumps at each minute or hour, though time does not, and begins again at midnight.
-    Within one minute, its nine digits are all that shows it.
+    With no such jump, only a date shows it, or nine digits, or six that are whole minutes.
     """
     if len(times) < 3:
         return None
-    counts = not (times % 50).any() and (times[0] < 100 or times.max() < 6000)
-    if counts and np.diff(times).min() >= 0:
-        return None  # 100, 200, 300 is elapsed time, unless it passes a midnight.
-    if times[0] < 100 and times.max() < 2300:
-        return None  # It could be the day's first minutes as well as its first hours.
-    hours_turn = times.max() < 2400 and np.ptp(times // 100) and not (times % 1).any()
-    if hours_turn or 2e11 < times[0] < 2.1e11:  # HHMM, alone or after a date
+    whole = not (times % 1).any()
+    many_digits = whole and times[0] >= 1e4
+    # Up to four digits are HHMM, unless they could be the first minutes of a day.
+    short = whole and times.max() < 2400 and (times[0] >= 100 or times.max() >= 2300)
+    if short or 2e11 < times[0] < 2.1e11:  # A date may come before them.
         times = 100 * times
+    dated = 2e13 < times[0] < 2.1e13
     for scale in (1, 1e3):
         minutes, seconds = np.divmod(times / scale, 100)
         hours, minutes = np.divmod(minutes, 100)
         if _is_clock(hours % 100, minutes, seconds):
             clock = _since_midnight(hours % 100, minutes, seconds)
-            steps, turns = np.diff(clock), np.diff(clock // 60) != 0
-            smooth = turns.any() and 0 < np.median(steps[turns]) <= max(2 * np.median(steps), 1)
-            if smooth or (scale > 1 and 1 <= hours[0] < 24 and not (times % 1).any()):
+            plain = dated or (1 <= hours[0] < 24 and (scale > 1 or not seconds.any()))
+            if (many_digits and plain) or _jumps(clock) < _jumps(times):
                 return clock
     return None
+
+
+def _jumps(times: np.ndarray) -> int:
+    """Count the steps that go back, or are far longer than the usual one."""
+    steps = np.diff(times)
+    usual = np.quantile(steps, 0.25) or 1
+    return int(np.sum((steps < 0) | (steps > 1.3 * usual)))
 
 
 def clock_beside_date(dates: np.ndarray, times: np.ndarray, *, as_text: bool) -> Clock | None:
