@@ -207,7 +207,7 @@ def test_elapsed_time_beside_a_date_is_no_time_of_day(tmp_path, times):
     [
         ("Gain,2\n", ("channel 1", "channel 2")),
         ("Gain,2,2\nOffset,0,0\n", ("channel 1", "channel 2")),
-        ("time,X,Y\nGain,2,2\n", ("X", "Y")),
+        ("time,X,Y\nGain,2,5\n", ("X", "Y")),
         ("time,1,2\n", ("1", "2")),
     ],
 )

@@ -197,10 +197,11 @@ def is_name(cell: str) -> bool:
 
 
 def _is_setting(row: list[str]) -> bool:
-    """Whether the row is a key with one number, as `Gain,2` is, and not `time,1` or `Name,1`."""
+    """Whether the row is a key with numbers, as `Gain,2,5` is, and not `time,1` or `Probe,1,2`."""
     key, *values = [cell for cell in row if cell] or [""]
-    numbers = set(values)
-    if [_cells.kind_of(cell) for cell in (key, *numbers)] != [TEXT, NUMBER]:
+    if _cells.kind_of(key) != TEXT or set(map(_cells.kind_of, values)) != {NUMBER}:
+        return False
+    if len(values) > 1 and values == [str(number + 1) for number in range(len(values))]:
         return False
     return may_be_channel(key) and not (may_be_time(key) or NAME_KEYS.fullmatch(key))
 
