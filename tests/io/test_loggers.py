@@ -229,3 +229,8 @@ def test_a_clock_in_digits_gives_its_step(tmp_path_factory, first, step, count):
     times = stamps.strftime("%H%M%S").astype(int)
     found = wb.read(saved(tmp_path_factory.mktemp("clock"), times, X[0, :count], header="Time,x\n"))
     assert (found.rate, found.gaps) == (pytest.approx(1 / step), ())
+
+
+def test_coarse_seconds_that_repeat_are_no_clock(tmp_path):
+    found = wb.read(saved(tmp_path, STEPS // 20 * 2, X[0], header="Time,x\n"))
+    assert found.rate == pytest.approx(10, rel=0.05)

@@ -43,16 +43,19 @@ def clock_in_digits(times: np.ndarray) -> np.ndarray | None:
     Such a number jumps at each minute or hour, though time does not, and begins again at midnight.
     With no such jump, only a date shows it, or nine digits, or six that are whole minutes.
     """
-    if len(times) < 3:
+    # Most columns are elapsed time, which a sample shows: it has no minutes, or a 60th second.
+    top, sample = times.max(), times[:: 1 + len(times) // PROBED_ROWS]
+    scales = [s for s in (1, 1e3) if top >= 100 * s and (sample / s % 100 < 60).all()]
+    if len(times) < 3 or not scales:
         return None
     whole = not (times % 1).any()
     many_digits = whole and times[0] >= 1e4
     # Up to four digits are HHMM, unless they could be the first minutes of a day.
-    short = whole and times.max() < 2400 and (times[0] >= 100 or times.max() >= 2300)
+    short = whole and top < 2400 and (times[0] >= 100 or top >= 2300)
     if short or 2e11 < times[0] < 2.1e11:  # A date may come before them.
         times = 100 * times
     dated = 2e13 < times[0] < 2.1e13
-    for scale in (1, 1e3):
+    for scale in scales:
         minutes, seconds = np.divmod(times / scale, 100)
         hours, minutes = np.divmod(minutes, 100)
         if _is_clock(hours % 100, minutes, seconds):
