@@ -9,6 +9,7 @@ from typing import Any, TextIO
 import numpy as np
 import pandas as pd
 
+from workbench.support.masks import true_runs
 from workbench.verdicts import (
     CANNOT_TELL,
     FAULTS,
@@ -167,8 +168,8 @@ def _persists(shown: np.ndarray, span: int) -> bool:
     Where each row is a mean of `span` readings, one stray reading shows in that many rows.
     """
     count, strays = shown.sum(), STRAY_SHARE * len(shown)
-    longest_run = np.diff(np.flatnonzero(np.r_[True, ~shown, True])).max() - 1
-    in_a_row = longest_run >= PERSISTS + span - 1
+    _, lengths = true_runs(shown)
+    in_a_row = lengths.max(initial=0) >= PERSISTS + span - 1
     often = 2 * count >= len(shown) or count > strays + 3 * math.sqrt(span * strays) + 1
     return bool(in_a_row or often or shown[-2:].all())
 

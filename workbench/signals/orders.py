@@ -13,6 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from workbench.channels import in_role_unit, names_for, resolve
 from workbench.errors import WorkbenchError
 from workbench.signals.filters import MOST_SAMPLES, sample_at
+from workbench.support.masks import true_runs
 
 if TYPE_CHECKING:
     from workbench.recording import Recording
@@ -211,8 +212,9 @@ def _slow_part(phase: np.ndarray, cycles: float) -> np.ndarray:
 
 def _runs_of(angle: Angle, turning: np.ndarray, fewest: int = 2) -> list[Angle]:
     """Return the parts of an angle in which at least `fewest` successive points are `turning`."""
-    ends = np.flatnonzero(np.diff(turning, prepend=False, append=False)).reshape(-1, 2)
-    return [Angle(angle.samples[a:b], angle.turns[a:b]) for a, b in ends if b - a >= fewest]
+    runs = zip(*true_runs(turning), strict=True)
+    parts = [slice(start, start + length) for start, length in runs if length >= fewest]
+    return [Angle(angle.samples[part], angle.turns[part]) for part in parts]
 
 
 def _from_line(x: np.ndarray, cycles: float) -> list[Angle]:

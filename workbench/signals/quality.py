@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from workbench.channels import ROLE_UNITS, names_for, role_of
+from workbench.support.masks import true_runs
 
 if TYPE_CHECKING:
     from workbench.recording import Recording
@@ -85,7 +86,7 @@ def within_range(whole: Recording) -> tuple[Recording, list[Flaw]]:
     found, samples = [], whole.samples
     for row in np.flatnonzero(np.isinf(samples).any(axis=1)):
         over, name = np.isinf(samples[row]), whole.channels[row]
-        if 2 * _runs(~over)[1].max(initial=0) < len(whole):
+        if 2 * true_runs(~over)[1].max(initial=0) < len(whole):
             rail = np.abs(samples[row][np.isfinite(samples[row])]).max(initial=0)
             samples = samples.copy()
             samples[row] = samples[row].clip(-rail, rail)
@@ -137,7 +138,7 @@ def _channel_flaws(
     values = x if finite.all() else x[finite]
     if len(values) < len(x):
         what = f"has {len(x) - len(values):,} of {len(x):,} samples missing or infinite,"
-        yield "non-finite", what, _runs(~finite)[0]
+        yield "non-finite", what, true_runs(~finite)[0]
     if len(values) < FEWEST_FOR_FLAT:
         return
     low, high = values.min(), values.max()
@@ -145,7 +146,7 @@ def _channel_flaws(
         if low == 0 or not may_rest:
             yield "flat", f"never moves from {_amount(low, unit)}, starting", np.array([0])
         return
-    starts, lengths = _runs(x[1:] == x[:-1])
+    starts, lengths = true_runs(x[1:] == x[:-1])
     starts, lengths = starts[finite[starts]], lengths[finite[starts]] + 1
     held = x[starts]
     if lengths.sum() > 0.9 * len(values) and _are_repeats(held, lengths):
@@ -161,7 +162,7 @@ def _channel_flaws(
         clipped = np.isin(x, rails)
         limits = " and ".join(_amount(rail, unit) for rail in rails)
         what = f"is clipped at {limits} in {100 * clipped.mean():.2g} % of its samples,"
-        yield "clipping", what, _runs(clipped)[0]
+        yield "clipping", what, true_runs(clipped)[0]
     stuck = _dropouts(x, starts, lengths, may_rest) & ~np.isin(held, rails)
     # A pulse train or a rectified wave rests at the same levels again and again.
     levels, counts = np.unique(held[stuck], return_counts=True)
@@ -214,12 +215,6 @@ def _dropouts(x: np.ndarray, starts: np.ndarray, lengths: np.ndarray, may_rest: 
         return long & (held == 0) & (sides.min(axis=0) > np.nanmedian(np.abs(x)) / 2)
     steps = np.abs(np.diff(x))
     return long & (sides.max(axis=0) > 1.5 * steps[steps > 0].min(initial=np.inf))
-
-
-def _runs(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the first index and the length of each run of true values."""
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
-    return edges[::2], edges[1::2] - edges[::2]
 
 
 def _amount(value: float, unit: str) -> str:

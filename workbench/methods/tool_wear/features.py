@@ -14,6 +14,7 @@ from workbench.methods.tool_wear.paper import PAPER, mode_features, spread_windo
 from workbench.methods.tool_wear.settings import Settings
 from workbench.recording import Recording
 from workbench.signals.quality import flaws, saturated_share
+from workbench.support.masks import true_runs
 
 __all__ = [
     "channels_in",
@@ -126,8 +127,8 @@ def _activity(samples: np.ndarray, size: int) -> np.ndarray:
 
 def _middle_of_cut(activity: np.ndarray, size: int) -> tuple[int, int]:
     active = activity >= (activity.min() + activity.max()) / 2
-    starts, stops = np.flatnonzero(np.diff(active, prepend=False, append=False)).reshape(-1, 2).T
-    longest = (stops - starts).argmax()
+    starts, lengths = true_runs(active)
+    stops, longest = starts + lengths, lengths.argmax()
     start, stop = starts[longest], stops[longest]
     if len(starts) > 2 and (stop - start) * size < SHORTEST_PASS:
         start, stop = starts[0], stops[-1]
