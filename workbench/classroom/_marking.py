@@ -39,9 +39,7 @@ class Student:
     details: dict[str, str]  # the roster's other columns
     key: dict[str, str] = field(default_factory=dict)
     solution: Notebook | None = None
-    work: dict[str, Notebook] = field(
-        default_factory=dict
-    )  # the notebooks, by where each was found
+    work: dict[str, Notebook] = field(default_factory=dict)  # The key is where each was found.
     problems: list[str] = field(default_factory=list)
 
     def attempts(self, question: str) -> dict[Attempt, str]:
@@ -241,8 +239,9 @@ def _named_in(place: str, students: list[Student]) -> list[Student]:
         name_words = set(re.findall(r"[^\W_]+", _plain(student.folder)))
         spelt = (_letters(student.name) or None) in leading
         numbered = spelt and not words.isdisjoint(student.details.values())
-        length = len(student.folder) * bool(name_words and name_words <= words)
-        return _plain(student.folder) in map(_plain, parts), numbered, spelt, length * (not spelt)
+        in_words = not spelt and name_words and name_words <= words
+        length = len(student.folder) if in_words else 0
+        return _plain(student.folder) in map(_plain, parts), numbered, spelt, length
 
     best = max(fits := list(map(fit, students)))
     return [s for s, each in zip(students, fits, strict=True) if each == best and any(best)]

@@ -149,7 +149,7 @@ def show_command(name: str) -> None:
 
 
 def report_command(name: str, values: dict[str, Any], copy: Path | None = None) -> str:
-    """Return the command that runs the user's `own` notebook, or else the shipped one of this name.
+    """Return the command that runs the user's `copy`, or else the shipped notebook of this name.
 
     It sets each parameter that differs from the saved notebook's.
     """

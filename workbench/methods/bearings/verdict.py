@@ -300,10 +300,8 @@ def _impacts(row: Row, name: str, settings: Settings, usual: Row) -> Impacts:
     order = row.get(f"{name}_order", math.nan)
     risen = db >= usual.get(f"{name}_db", math.nan) + RISE_DB
     # A depth cannot double for ever, so twice the alarm depth is never a machine's own.
-    in_baseline = f"{name}_db" in usual and not risen
-    in_baseline = in_baseline and depth < min(
-        1.5 * usual.get(f"{name}_depth", math.inf), 2 * settings.alarm_depth
-    )
+    most_depth = min(1.5 * usual.get(f"{name}_depth", math.inf), 2 * settings.alarm_depth)
+    in_baseline = f"{name}_db" in usual and not risen and depth < most_depth
     present = db >= settings.alarm_db and not in_baseline
     # Tones that beat make plain lines too, and at an unknown order any part of the machine may.
     # They are no tones if their first line stays once the tones are cut down.

@@ -287,9 +287,8 @@ def _drifting(values: np.ndarray) -> np.ndarray:
     scores = (values - values.mean(axis=0)) / scale
     precision = np.linalg.inv(scores.T @ scores / len(scores) + 1e-6 * np.eye(len(scale)))
     residuals = scores @ precision / precision.diagonal()
-    slow = np.vecdot(residuals[1:].T, residuals[:-1].T) > DRIFTING * np.vecdot(
-        residuals.T, residuals.T
-    )
+    lagged = np.vecdot(residuals[1:].T, residuals[:-1].T)
+    slow = lagged > DRIFTING * np.vecdot(residuals.T, residuals.T)
     return scale * residuals.std(axis=0) * slow
 
 

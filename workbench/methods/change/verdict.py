@@ -134,8 +134,9 @@ def _judged(
     ruled["change"] = np.where(ruled.pop("rule").isin(["changed", "unchanged"]), change, np.nan)
     words = {name: pd.Series(getattr(case, name)).where(changed) for name in ("moved", "since")}
     seconds = {"seconds": table[START].to_numpy()} if START in table else {}
-    figures = {"moved_by": moved_by, "mean_of": model.smoothing}
-    return ruled.assign(changed_from=1.0, **words, **figures, **seconds)
+    return ruled.assign(
+        changed_from=1.0, **words, moved_by=moved_by, mean_of=model.smoothing, **seconds
+    )
 
 
 def _when(table: pd.DataFrame, row: int) -> str:
